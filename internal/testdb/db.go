@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 // A DB is one test's database.
@@ -90,6 +91,20 @@ func (db *DB) Rows(t testing.TB, query string) [][]string {
 func (db *DB) Value(t testing.TB, query string) string {
 	t.Helper()
 	return onlyCell(t, query, db.Rows(t, query))
+}
+
+// Await repeats a query of one cell until it gives want, and fails the test after a minute.
+func (db *DB) Await(t testing.TB, query, want string) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
+		got := db.Value(t, query)
+		if got == want {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("still %q, want %q\nin: %s", got, want, query)
+		}
+	}
 }
 
 // Quote makes name an identifier in the server's dialect.

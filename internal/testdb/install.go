@@ -102,14 +102,20 @@ func command(path string, args ...string) *exec.Cmd {
 var announced sync.Map
 
 // Optional reports whether err, from Launch, says only that a conda-forge server is absent, and
-// says so on stderr the first time. With CI=true no server is optional.
+// says so the first time. With CI=true no server is optional.
 func Optional(name string, err error) bool {
 	p, _ := productNamed(name)
 	if !p.conda || !errors.Is(err, errNotInstalled) || os.Getenv("CI") == "true" {
 		return false
 	}
 	if _, seen := announced.LoadOrStore(name, true); !seen {
-		fmt.Fprintf(os.Stderr, "\n*** NOT TESTED: %v ***\n\n", err)
+		// go test drops the output of a package that passes, but cannot hide the terminal.
+		out := os.Stderr
+		if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
+			defer terminal.Close()
+			out = terminal
+		}
+		fmt.Fprintf(out, "\n*** NOT TESTED: %v ***\n\n", err)
 	}
 	return true
 }

@@ -18,7 +18,7 @@ type mysqlDialect struct{}
 var (
 	mysqlFast = []string{
 		"innodb_flush_log_at_trx_commit=2", "innodb_doublewrite=0", "innodb_buffer_pool_size=64M",
-		"innodb_file_per_table=0", "innodb_use_native_aio=0", "performance_schema=0", "max_connections=300",
+		"innodb_use_native_aio=0", "performance_schema=0", "max_connections=300",
 		"log_bin=binlog", "binlog_format=ROW", "sync_binlog=0", "default_time_zone=+05:45",
 	}
 	mysqlDurable = []string{"innodb_buffer_pool_size=1G", "skip_log_bin", "local_infile=1"}
