@@ -1,0 +1,104 @@
+package sqlbase
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"etlctl/internal/source"
+	"etlctl/internal/target"
+)
+
+// DB is the part of a target.Target that follows from a Driver.
+type DB struct {
+	Reader
+	driver Driver
+}
+
+// New returns the DB over a driver.
+func New(d Driver) DB { return DB{Reader{Builder{d}, d}, d} }
+
+// Transact implements target.Target.
+func (db DB) Transact(ctx context.Context, write func(target.Tx) error) error {
+	return db.InSession(ctx, func(s Session) error { return write(&tx{Reader{db.SQL, s}, s}) })
+}
+
+// InSession commits what use did if it returns nil, and otherwise rolls it back.
+func (db DB) InSession(ctx context.Context, use func(Session) error) error {
+	s, err := db.driver.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	if err := use(s); err != nil {
+		return err
+	}
+	return s.Commit(ctx)
+}
+
+// Run executes statements in one transaction.
+func (db DB) Run(ctx context.Context, statements ...string) error {
+	return db.InSession(ctx, func(s Session) error { return ExecAll(ctx, s, statements...) })
+}
+
+// ExecAll executes statements until one fails.
+func ExecAll(ctx context.Context, s Session, statements ...string) error {
+	for _, sql := range statements {
+		if _, err := s.Exec(ctx, sql); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Drop implements target.Schema.
+func (db DB) Drop(ctx context.Context, name source.Name) error {
+	return db.Run(ctx, "DROP TABLE IF EXISTS "+db.SQL.Table(name))
+}
+
+type tx struct {
+	Reader
+	Session
+}
+
+func (t *tx) Try(ctx context.Context, write func() error) error {
+	const release = "RELEASE SAVEPOINT etlctl_try"
+	if err := ExecAll(ctx, t, "SAVEPOINT etlctl_try"); err != nil {
+		return err
+	}
+	err := write()
+	if err == nil {
+		return ExecAll(ctx, t, release)
+	}
+	if _, rejected := errors.AsType[*target.Rejection](err); rejected {
+		if undoErr := ExecAll(ctx, t, "ROLLBACK TO SAVEPOINT etlctl_try", release); undoErr != nil {
+			// Not a Rejection any more: the transaction cannot go on.
+			return fmt.Errorf("undo a rejected write (%s): %s", err.Error(), undoErr.Error())
+		}
+	}
+	return err
+}
+
+func (t *tx) Delete(ctx context.Context, r target.Rows) error {
+	return t.SQL.matches(r.Columns, r.Chunk, func(condition string) error {
+		doomed := " FROM " + t.SQL.From(r.Table) + " WHERE " + condition
+		for _, fk := range r.Protect {
+			children, err := t.count(ctx, fmt.Sprintf("SELECT 1 AS one FROM %s WHERE (%s) IN (SELECT %s%s) LIMIT 1",
+				t.SQL.Table(fk.Child), t.SQL.Names(fk.Columns), t.SQL.Names(fk.Referenced), doomed))
+			if err != nil {
+				return err
+			}
+			if children > 0 {
+				return &target.Rejection{Cause: target.Reference, Reason: "rows of " + fk.Child.String() + " still refer to it"}
+			}
+		}
+		return ExecAll(ctx, t, "DELETE"+doomed)
+	})
+}
+
+func (t *tx) Refill(ctx context.Context, from, to *source.Table, columns []string) error {
+	list := t.SQL.Names(columns)
+	return ExecAll(ctx, t, "DELETE FROM "+t.SQL.From(to), strings.Join([]string{
+		"INSERT INTO", t.SQL.Table(to.Name), "(" + list + ")", t.SQL.Traits().Overriding, "SELECT", list, "FROM", t.SQL.From(from)}, " "))
+}

@@ -1,0 +1,108 @@
+package source
+
+import (
+	"slices"
+
+	"etlctl/internal/row"
+)
+
+// OwnPrefix starts the name of every table that etlctl keeps for itself.
+const OwnPrefix = "_etlctl_"
+
+// Name names a table. Schema is always set on PostgreSQL; elsewhere "" means the URL's database.
+type Name struct {
+	Schema string `json:"schema,omitempty"`
+	Table  string `json:"table"`
+}
+
+func (n Name) String() string {
+	if n.Schema == "" {
+		return n.Table
+	}
+	return n.Schema + "." + n.Table
+}
+
+// Listing is what a source holds.
+type Listing struct {
+	// Schema is the Name.Schema of a table that is named without one.
+	Schema string
+	// Database is what may stand before the name of a table that has no Name.Schema, as in shop.orders on MySQL.
+	Database string
+	// Tables are base and partitioned tables, which between them hold each row once. Wildcards take these.
+	Tables []Name
+	// Others are views, partitions and the like, which are taken only when named.
+	Others []Name
+}
+
+// Table is a table or view as its catalog describes it.
+type Table struct {
+	Name    Name
+	Columns row.Columns
+	// Indexes are those that are valid, ordered, not partial, and made of whole, plain columns in their own collation.
+	Indexes []Index
+	// Referrers are the foreign keys that point at this table.
+	Referrers []ForeignKey
+	// AutoUpdated are the columns that the server sets to the time of each update.
+	AutoUpdated []string
+	// Rows is the catalog's estimate; 0 where there is none.
+	Rows int64
+	// Place is the same for two Tables exactly when they are one physical table, whatever URL led to it.
+	Place string
+	// View is true for anything that does not store its own rows. Partitioned is true for the root of partitions.
+	View, Partitioned bool
+	// Unreadable is set when the account may not read all columns and rows: a fault with the GRANT that would end it.
+	Unreadable error
+}
+
+// Index is one that can serve a range or a lookup.
+type Index struct {
+	Name            string
+	Columns         []string
+	Unique, Primary bool
+}
+
+// ForeignKey is a constraint on the Child table.
+type ForeignKey struct {
+	Child Name
+	// Columns of Child refer to Referenced of the parent, in order.
+	Columns, Referenced []string
+	// Cascades says that deleting a parent row deletes or changes its children.
+	Cascades bool
+}
+
+// Indexed reports whether an index starts with these columns, in this order.
+func (t *Table) Indexed(columns []string) bool {
+	return len(columns) > 0 && slices.ContainsFunc(t.Indexes, func(ix Index) bool {
+		return len(ix.Columns) >= len(columns) && slices.Equal(ix.Columns[:len(columns)], columns)
+	})
+}
+
+// UniqueIndex returns the unique index on exactly these columns, in whatever order.
+func (t *Table) UniqueIndex(columns []string) (Index, bool) {
+	for _, ix := range t.Indexes {
+		if ix.Unique && slices.Equal(slices.Sorted(slices.Values(ix.Columns)), slices.Sorted(slices.Values(columns))) {
+			return ix, true
+		}
+	}
+	return Index{}, false
+}
+
+// NotNull reports whether all the named columns exist and are NOT NULL.
+func (t *Table) NotNull(columns []string) bool {
+	return !slices.ContainsFunc(t.Columns.Indexes(columns), func(i int) bool { return i < 0 || !t.Columns[i].NotNull })
+}
+
+// Key returns the primary key, or else the narrowest unique index on NOT NULL columns, or else false.
+func (t *Table) Key() (Index, bool) {
+	var best Index
+	for _, ix := range t.Indexes {
+		switch {
+		case ix.Primary:
+			return ix, true
+		case !ix.Unique || !t.NotNull(ix.Columns):
+		case !best.Unique, len(ix.Columns) < len(best.Columns), len(ix.Columns) == len(best.Columns) && ix.Name < best.Name:
+			best = ix
+		}
+	}
+	return best, best.Unique
+}

@@ -1,0 +1,75 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"etlctl/internal/row"
+	"etlctl/internal/source"
+)
+
+// LedgerVersion is the format of the ledger rows that this program writes.
+const LedgerVersion = 1
+
+// LedgerTable stands in each schema that has synced tables, with one row for each.
+const LedgerTable = source.OwnPrefix + "ledger"
+
+// ErrStale means that another writer changed the ledger row since it was read.
+var ErrStale = errors.New("another writer has changed the table's ledger")
+
+// Ledgers reads ledger rows.
+type Ledgers interface {
+	// Ledger returns the table's row, or the zero Ledger if there is none. It creates nothing.
+	Ledger(ctx context.Context, table source.Name) (Ledger, error)
+	// PrepareLedger creates the ledger table in the schema, unless it is there.
+	PrepareLedger(ctx context.Context, schema string) error
+}
+
+// Ledger is the target's own record of what a table holds. It changes in the same transaction as the rows.
+type Ledger struct {
+	// Revision counts the writes of this row; 0 means that there is no row.
+	Revision int64
+	// Owner is the id of the state that may write the table. Fence rises with each rebuild and each new owner.
+	Owner string
+	Fence int64
+	// Epoch, Sequence and BatchID are those of the last batch that was applied.
+	Epoch, Sequence int64
+	BatchID         string
+	Detail
+}
+
+// Detail is the part of a Ledger that is stored as JSON.
+type Detail struct {
+	// LiveEpoch is the epoch that readers see; 0 before the first switch.
+	LiveEpoch int64 `json:"liveEpoch,omitempty"`
+	// TaskVersion is the last to which the table's columns were fitted.
+	TaskVersion int `json:"taskVersion,omitempty"`
+	// Created says that etlctl made the live table, and so may replace it by rename.
+	Created bool `json:"created,omitempty"`
+	// Stage is the table into which Epoch is being loaded, and Previous the one that keeps the epoch before LiveEpoch.
+	Stage    string `json:"stage,omitempty"`
+	Previous string `json:"previous,omitempty"`
+	// Swap is set from just before a rename until it is known to have happened.
+	Swap *Swap `json:"swap,omitempty"`
+	// RolledBack is the time of a rollback that has paused the table.
+	RolledBack time.Time `json:"rolledBack,omitzero"`
+	Held       []Held    `json:"held,omitempty"`
+}
+
+// Swap is the intent to rename the live table to Keep, if there is one, and From to the live table. Renames are
+// atomic, so it has happened exactly when From is gone.
+type Swap struct {
+	From     string `json:"from"`
+	Keep     string `json:"keep,omitempty"`
+	Rollback bool   `json:"rollback,omitempty"`
+}
+
+// Held is a row that the target could not take.
+type Held struct {
+	// Key is empty for a table that has none.
+	Key    row.Key `json:"key"`
+	Cause  Cause   `json:"cause"`
+	Column string  `json:"column,omitempty"`
+	Reason string  `json:"reason"`
+}

@@ -1,0 +1,88 @@
+// Package target is how the sink sees a database that it writes to.
+package target
+
+import (
+	"context"
+
+	"etlctl/internal/row"
+	"etlctl/internal/source"
+)
+
+// Target is a database that can be written.
+type Target interface {
+	source.Source
+	source.Finder
+	source.Counter
+	Ledgers
+	Schema
+	// Transact commits what write did if it returns nil, and otherwise rolls it back. No lock is awaited for ever.
+	// write must not call the Target itself, whose only connection may be the transaction's.
+	Transact(ctx context.Context, write func(Tx) error) error
+}
+
+// Tx is one transaction. Its reads see its writes.
+type Tx interface {
+	source.Reader
+	source.Finder
+	Writer
+	// Claim locks the table's ledger row, creating it if was is the zero Ledger. It returns ErrStale unless the row
+	// still is was.
+	Claim(ctx context.Context, table source.Name, was Ledger) error
+	// Record replaces the row that Claim locked. next.Revision is one more than that of the claimed Ledger.
+	Record(ctx context.Context, table source.Name, next Ledger) error
+	// Try undoes what write did if it fails, and leaves the transaction usable after a Rejection.
+	Try(ctx context.Context, write func() error) error
+	// Refill replaces all rows of to with those of from.
+	Refill(ctx context.Context, from, to *source.Table, columns []string) error
+	// Rename makes all the renames, in order, or none. It may commit the transaction so far.
+	Rename(ctx context.Context, renames []Rename) error
+}
+
+// Rename gives a table another name in the same schema.
+type Rename struct{ From, To source.Name }
+
+// Writer changes rows, as sets. Each method either does all, exactly, or fails; it returns a *Rejection when the
+// content of some row is the cause. Rows match on the key alone, never on another unique index.
+type Writer interface {
+	// Insert adds rows by the engine's bulk path.
+	Insert(ctx context.Context, r Rows) error
+	// Upsert updates the rows whose key exists and inserts the others. It never deletes a row on the way.
+	Upsert(ctx context.Context, r Rows) error
+	// Delete removes the rows with these keys. r.Columns are the key's. An absent key is no error.
+	Delete(ctx context.Context, r Rows) error
+}
+
+// Rows are rows for one table. They have passed row.Chunk.Fit, and no key is among them twice.
+type Rows struct {
+	Table *source.Table
+	// Columns are the table's own, as described, and none is generated.
+	Columns row.Columns
+	// Key is the positions in Columns of the key, on which the table has a unique index. Insert ignores it.
+	Key   []int
+	Chunk *row.Chunk
+	// Protect makes Delete reject a row that one of these foreign keys refers to, where the server would cascade.
+	Protect []source.ForeignKey
+}
+
+// Cause is the class of a Rejection.
+type Cause string
+
+// Causes.
+const (
+	// BadValue is a value that the column, a check or a trigger refuses or would alter.
+	BadValue Cause = "value"
+	// Duplicate is a value that a unique index already holds.
+	Duplicate Cause = "unique"
+	// Reference is a foreign key: the parent row is missing, or a child row remains.
+	Reference Cause = "reference"
+)
+
+// Rejection says that the target refused a write because of the content of at least one of its rows.
+type Rejection struct {
+	Cause Cause
+	// Column is "" where the server does not tell.
+	Column string
+	Reason string
+}
+
+func (r *Rejection) Error() string { return r.Reason }
