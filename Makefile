@@ -1,0 +1,44 @@
+# make test PKG=./wheel TESTFLAGS='-run Sweep -v'
+PKG ?= ./...
+TESTFLAGS ?=
+
+# make bench ROWS=1000000 ONLY=diff-equal,incr-idle KEEP=/var/tmp/etlctl-bench
+ROWS ?= 5000000
+ONLY ?=
+KEEP ?=
+
+TOOLS := scripts/with-tools.sh
+BENCH := $(TOOLS) go run ./internal/bench -rows '$(ROWS)' -keep '$(KEEP)'
+
+.PHONY: build demo test test-deps servers lint bench bench-servers
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/etlctl ./cmd/etlctl
+
+demo: build
+	scripts/demo.sh
+
+test: test-deps
+	$(TOOLS) go run ./internal/testdb/servers -- go test -timeout 14m $(TESTFLAGS) $(PKG)
+
+test-deps:
+	scripts/install.sh test
+
+# Keeps the test servers up until Ctrl-C, and prints the line that lets `go test` use them.
+servers: test-deps
+	$(TOOLS) go run ./internal/testdb/servers
+
+# Twice, since each setting of the tag hides some files.
+lint:
+	scripts/install.sh lint
+	$(TOOLS) golangci-lint run $(PKG)
+	$(TOOLS) golangci-lint run --build-tags failpoint $(PKG)
+
+bench: build
+	scripts/install.sh bench
+	$(BENCH) -only '$(ONLY)'
+
+# Keeps the benchmark's servers and tables up until Ctrl-C, for profiling by hand.
+bench-servers:
+	scripts/install.sh bench
+	$(BENCH) -hold
