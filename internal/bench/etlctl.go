@@ -1,0 +1,83 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A job is etlctl set to sync the table from one database to another.
+type job struct {
+	source, target database
+	flags          []string
+	watch          func(pid int) // see lab.output
+}
+
+// counts are the figures in etlctl's JSON output.
+type counts struct {
+	RowsRead                   int
+	Inserted, Updated, Deleted int
+	Missing, Extra, Changed    int
+}
+
+func (j job) stateDir() string { return filepath.Join(j.target.lab.dir, "state-"+j.target.name) }
+
+// run runs a command, and returns an error unless it reports what is wanted. A wanted RowsRead is a
+// minimum, since etlctl may read rows twice.
+func (j job) run(want counts, command ...string) error {
+	l := j.target.lab
+	cmd := exec.Command(l.binary, slices.Concat(command, j.flags, []string{"--json", "--table", "orders",
+		"--source", j.source.url(), "--target", j.target.url(), "--state", j.stateDir()})...)
+	out, err := l.output(cmd, j.watch)
+	if want.Missing+want.Extra+want.Changed > 0 {
+		if err == nil {
+			return errors.New("exit code 0, though the tables differ")
+		}
+		if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
+			err = nil
+		}
+	}
+	if err != nil {
+		return err
+	}
+	var got counts
+	if err := json.Unmarshal([]byte(out), &got); err != nil {
+		return fmt.Errorf("read %q: %w", out, err)
+	}
+	if got.RowsRead >= want.RowsRead {
+		want.RowsRead = got.RowsRead
+	}
+	if command[0] == "snapshot" {
+		// Whether a baseline's rows count as inserted is beside the point: the copy itself is checked.
+		want.Inserted = got.Inserted
+	}
+	if got != want {
+		return fmt.Errorf("reported %+v, want %+v", got, want)
+	}
+	return nil
+}
+
+func (j job) time(want counts, command ...string) (time.Duration, error) {
+	return j.target.lab.time("etlctl "+strings.Join(command, " "), func() error { return j.run(want, command...) })
+}
+
+// synced returns a job that has just taken its first snapshot, of that many rows, into PostgreSQL.
+func synced(j job, rows int) (job, error) {
+	var err error
+	if j.target, err = j.source.lab.scratch("pg", ""); err != nil {
+		return j, err
+	}
+	if err := j.run(counts{RowsRead: rows}, "snapshot", "--apply"); err != nil {
+		return j, err
+	}
+	// Otherwise autovacuum would do this in the middle of a timing.
+	if err := j.target.exec("VACUUM (FREEZE, ANALYZE)"); err != nil {
+		return j, err
+	}
+	return j, j.target.checkCopyOf(j.source)
+}
