@@ -180,7 +180,7 @@ func (b Builder) filter(f source.Filter) string {
 		live := b.Quote(c.Name) + " IS NULL"
 		if c.Type.Kind.IsNumber() || c.Type.Kind == row.Mixed {
 			live += " OR " + b.Quote(c.Name) + " = " + b.Literal(c, row.Convert(row.IntValue(0), c.Type.Kind))
-		} else if zero := row.TextValue("0000-00-00 00:00:00"); c.Type.Kind.IsTime() && c.Refuses(zero) == "" {
+		} else if zero := zeroDate(c.Type.Kind); c.Type.Kind.IsTime() && c.Refuses(zero) == "" {
 			live += " OR " + b.Quote(c.Name) + " = " + b.Literal(c, zero)
 		}
 		parts = append(parts, "("+live+")")
@@ -189,6 +189,13 @@ func (b Builder) filter(f source.Filter) string {
 		return "(" + strings.Join(parts, " AND ") + ") IS NOT TRUE"
 	}
 	return strings.Join(parts, " AND ")
+}
+
+func zeroDate(k row.Kind) row.Value {
+	if k == row.Date {
+		return row.TextValue("0000-00-00")
+	}
+	return row.TextValue("0000-00-00 00:00:00")
 }
 
 // ColumnSQL returns a column as CREATE TABLE and ADD COLUMN write it.

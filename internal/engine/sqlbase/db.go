@@ -62,6 +62,13 @@ type tx struct {
 	Session
 }
 
+func (t *tx) admit(ctx context.Context, table *source.Table) error {
+	if gate, ok := t.Session.(Gate); ok {
+		return gate.Admit(ctx, table)
+	}
+	return nil
+}
+
 func (t *tx) Try(ctx context.Context, write func() error) error {
 	const release = "RELEASE SAVEPOINT etlctl_try"
 	if err := ExecAll(ctx, t, "SAVEPOINT etlctl_try"); err != nil {
@@ -81,6 +88,9 @@ func (t *tx) Try(ctx context.Context, write func() error) error {
 }
 
 func (t *tx) Delete(ctx context.Context, r target.Rows) error {
+	if err := t.admit(ctx, r.Table); err != nil {
+		return err
+	}
 	return t.SQL.matches(r.Columns, r.Chunk, func(condition string) error {
 		doomed := " FROM " + t.SQL.From(r.Table) + " WHERE " + condition
 		for _, fk := range r.Protect {
@@ -98,6 +108,9 @@ func (t *tx) Delete(ctx context.Context, r target.Rows) error {
 }
 
 func (t *tx) Refill(ctx context.Context, from, to *source.Table, columns []string) error {
+	if err := t.admit(ctx, to); err != nil {
+		return err
+	}
 	list := t.SQL.Names(columns)
 	return ExecAll(ctx, t, "DELETE FROM "+t.SQL.From(to), strings.Join([]string{
 		"INSERT INTO", t.SQL.Table(to.Name), "(" + list + ")", t.SQL.Traits().Overriding, "SELECT", list, "FROM", t.SQL.From(from)}, " "))

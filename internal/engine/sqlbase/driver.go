@@ -68,3 +68,8 @@ type Session interface {
 	// Close rolls back unless Commit succeeded, and frees the connection.
 	Close()
 }
+
+// Gate is a Session that cannot write safely to every table. It is asked before rows are deleted.
+type Gate interface {
+	Admit(ctx context.Context, t *source.Table) error
+}
