@@ -1,0 +1,142 @@
+package mysql
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"etlctl/internal/row"
+	"etlctl/internal/source"
+)
+
+// wire is the driver's connection.
+type wire interface {
+	driver.Conn
+	driver.ConnPrepareContext
+	driver.ExecerContext
+	driver.QueryerContext
+	driver.SessionResetter
+	driver.Validator
+}
+
+// conn is one connection. Its errors have passed pool.explain.
+type conn struct {
+	wire wire
+	pool *pool
+	role role
+	// spare is the chunk of the last read, kept for its memory.
+	spare *row.Chunk
+}
+
+// Exec implements sqlbase.Session.
+func (c *conn) Exec(ctx context.Context, sql string) (int64, error) {
+	result, err := c.wire.ExecContext(ctx, sql, nil)
+	if err != nil {
+		return 0, c.pool.explain(ctx, err)
+	}
+	return result.RowsAffected()
+}
+
+// Query implements sqlbase.Querier. It always prepares, since the text protocol prints a FLOAT with only six digits.
+func (c *conn) Query(ctx context.Context, sql string, columns row.Columns, emit source.Emit) error {
+	statement, err := c.wire.PrepareContext(ctx, sql)
+	if err != nil {
+		return c.pool.explain(ctx, err)
+	}
+	defer statement.Close()
+	rows, err := statement.(driver.StmtQueryContext).QueryContext(ctx, nil)
+	if err != nil {
+		return c.pool.explain(ctx, err)
+	}
+	defer rows.Close()
+	cells := make([]driver.Value, len(columns))
+	if c.spare == nil || c.spare.Width() != len(columns) {
+		c.spare = row.NewChunk(len(columns))
+	}
+	chunk := c.spare
+	for {
+		err := fill(chunk, rows, cells, columns)
+		done := errors.Is(err, io.EOF)
+		if err != nil && !done {
+			return c.pool.explain(ctx, err)
+		}
+		if chunk.Size() > 1<<20 {
+			c.spare = nil
+		}
+		if err = ctx.Err(); err == nil && chunk.Len() > 0 {
+			err = emit(chunk)
+		}
+		if done {
+			return err
+		}
+		if err != nil {
+			c.abandon(rows, cells)
+			return err
+		}
+	}
+}
+
+// fill replaces the chunk's rows with the next of the result, and returns io.EOF with the last.
+func fill(chunk *row.Chunk, rows driver.Rows, cells []driver.Value, columns row.Columns) error {
+	for chunk.Reset(); !chunk.Full(); {
+		if err := rows.Next(cells); err != nil {
+			return err
+		}
+		for i, cell := range cells {
+			addCell(chunk, columns[i].Type.Kind, cell)
+		}
+	}
+	return nil
+}
+
+// abandon leaves a result unread. The protocol cannot skip rows, so a long rest costs the connection.
+func (c *conn) abandon(rows driver.Rows, cells []driver.Value) {
+	const worthReading = 10000
+	for range worthReading {
+		if rows.Next(cells) != nil {
+			return
+		}
+	}
+	_ = c.wire.Close()
+}
+
+// record is a row of a catalog or a SHOW, by the lower-case names of its columns. NULL is absent.
+type record map[string]string
+
+// number returns 0 for what is no number.
+func (r record) number(name string) int {
+	n, _ := strconv.Atoi(r[name])
+	return n
+}
+
+// records runs a statement with a small result, in one round trip.
+func (c *conn) records(ctx context.Context, sql string) ([]record, error) {
+	rows, err := c.wire.QueryContext(ctx, sql, nil)
+	if err != nil {
+		return nil, c.pool.explain(ctx, err)
+	}
+	defer rows.Close()
+	var records []record
+	names := strings.Split(strings.ToLower(strings.Join(rows.Columns(), "\x00")), "\x00")
+	cells := make([]driver.Value, len(rows.Columns()))
+	for {
+		if err := rows.Next(cells); errors.Is(err, io.EOF) {
+			return records, nil
+		} else if err != nil {
+			return nil, c.pool.explain(ctx, err)
+		}
+		r := make(record, len(cells))
+		for i, cell := range cells {
+			if text, ok := cell.([]byte); ok {
+				r[names[i]] = string(text)
+			} else if cell != nil {
+				r[names[i]] = fmt.Sprint(cell)
+			}
+		}
+		records = append(records, r)
+	}
+}

@@ -1,0 +1,129 @@
+package mysql
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"strings"
+
+	gomysql "github.com/go-sql-driver/mysql"
+
+	"etlctl/internal/row"
+	"etlctl/internal/target"
+)
+
+func (s *session) Insert(ctx context.Context, r target.Rows) error {
+	if err := s.Admit(ctx, r.Table); err != nil {
+		return err
+	}
+	return s.insert(ctx, build.Table(r.Table.Name), r)
+}
+
+func (s *session) insert(ctx context.Context, table string, r target.Rows) error {
+	if s.server.loads.Load() && !r.Table.View && r.Chunk.Len() > 0 {
+		if err := s.load(ctx, table, r); !isError(err, loadErrors...) {
+			return err
+		}
+		s.server.loads.Store(false)
+	}
+	return s.insertValues(ctx, table, r, "")
+}
+
+// insertValues sends multi-row INSERTs, each ended by tail.
+func (s *session) insertValues(ctx context.Context, table string, r target.Rows, tail string) error {
+	// Longer statements are parsed no faster, and cost the server many times their size.
+	const enough = 1 << 20
+	room := s.server.maxPacket - len(tail) - 16
+	sql := []byte("INSERT INTO " + table + " (" + build.Names(r.Columns.Names()) + ") VALUES ")
+	head := len(sql)
+	for next := 0; next < r.Chunk.Len(); sql = sql[:head] {
+		for ; next < r.Chunk.Len() && len(sql) < head+enough; next++ {
+			before := len(sql)
+			if sql = append(build.AppendRow(sql, r.Columns, r.Chunk, next), ','); len(sql) <= room {
+				continue
+			}
+			if before == head {
+				return &target.Rejection{Cause: target.BadValue,
+					Reason: fmt.Sprintf("the row takes %d bytes, more than the server's max_allowed_packet", len(sql))}
+			}
+			sql = sql[:before]
+			break
+		}
+		if _, err := s.write(ctx, string(sql[:len(sql)-1])+tail); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) load(ctx context.Context, table string, r target.Rows) error {
+	// The registry serves every connection of the process: no other server may be able to guess a name in it.
+	name := rand.Text()
+	gomysql.RegisterReaderHandler(name, func() io.Reader { return &lines{rows: r} })
+	defer gomysql.DeregisterReaderHandler(name)
+	var fields, assignments []string
+	for i := range r.Columns {
+		c, variable := &r.Columns[i], fmt.Sprintf("@v%d", i)
+		switch {
+		case c.Type.Kind == row.Bytes:
+			fields, assignments = append(fields, variable), append(assignments, quote(c.Name)+" = UNHEX("+variable+")")
+		case baseType(&c.Type) == "bit", baseType(&c.Type) == "year": // the text 0 would be the year 2000
+			fields, assignments = append(fields, variable), append(assignments, quote(c.Name)+" = CAST("+variable+" AS UNSIGNED)")
+		default:
+			fields = append(fields, quote(c.Name))
+		}
+	}
+	sql := "LOAD DATA LOCAL INFILE 'Reader::" + name + "' INTO TABLE " + table + " CHARACTER SET utf8mb4 (" + strings.Join(fields, ", ") + ")"
+	if assignments != nil {
+		sql += " SET " + strings.Join(assignments, ", ")
+	}
+	loaded, err := s.write(ctx, sql)
+	if err == nil && loaded != int64(r.Chunk.Len()) {
+		return &target.Rejection{Cause: target.BadValue, Reason: fmt.Sprintf("the server stored %d of %d rows", loaded, r.Chunk.Len())}
+	}
+	return err
+}
+
+// lines reads rows in the default format of LOAD DATA. It encodes them as they are asked for, so that the server
+// stores some while the next are being made.
+type lines struct {
+	rows target.Rows
+	next int
+	text []byte
+	sent int
+}
+
+func (l *lines) Read(p []byte) (int, error) {
+	if len(l.text)-l.sent < len(p) {
+		l.text, l.sent = append(l.text[:0], l.text[l.sent:]...), 0
+		for ; len(l.text) < len(p) && l.next < l.rows.Chunk.Len(); l.next++ {
+			l.text = appendLine(l.text, l.rows, l.next)
+		}
+	}
+	if len(l.text) == 0 {
+		return 0, io.EOF
+	}
+	n := copy(p, l.text[l.sent:])
+	l.sent += n
+	return n, nil
+}
+
+func appendLine(dst []byte, rows target.Rows, r int) []byte {
+	for col := range rows.Columns {
+		switch v := rows.Chunk.At(r, col); v.Kind {
+		case row.Null:
+			dst = append(dst, `\N`...)
+		case row.Bytes:
+			dst = hex.AppendEncode(dst, v.Bytes)
+		case row.Text, row.JSON, row.Opaque:
+			dst = appendEscaped(dst, storedText(&rows.Columns[col], v))
+		default:
+			dst = appendPlain(dst, v)
+		}
+		dst = append(dst, '\t')
+	}
+	dst[len(dst)-1] = '\n'
+	return dst
+}

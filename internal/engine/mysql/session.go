@@ -1,0 +1,110 @@
+package mysql
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"etlctl/internal/engine/sqlbase"
+	"etlctl/internal/fault"
+	"etlctl/internal/source"
+	"etlctl/internal/target"
+)
+
+// session implements sqlbase.Session.
+type session struct {
+	*conn
+	server    *server
+	committed bool
+	// admitted has the tables that are known to roll back.
+	admitted map[source.Name]bool
+}
+
+// Begin implements sqlbase.Driver.
+func (p *pool) Begin(ctx context.Context) (sqlbase.Session, error) {
+	s, err := p.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (p *pool) begin(ctx context.Context) (*session, error) {
+	if !p.writable {
+		return nil, fmt.Errorf("%s is open only for reading", address(p.config))
+	}
+	c, err := p.acquire(ctx, writing)
+	if err != nil {
+		return nil, err
+	}
+	return &session{conn: c, server: p.server.Load(), admitted: map[source.Name]bool{}}, nil
+}
+
+func (s *session) Exec(ctx context.Context, sql string) (int64, error) {
+	matched, err := s.conn.Exec(ctx, sql)
+	return matched, rejected(err)
+}
+
+func (s *session) Commit(ctx context.Context) error {
+	_, err := s.conn.Exec(ctx, "COMMIT")
+	s.committed = err == nil
+	return err
+}
+
+func (s *session) Close() {
+	if s.committed {
+		s.release()
+	} else {
+		s.rollBack()
+	}
+}
+
+func (s *session) Rename(ctx context.Context, renames []target.Rename) error {
+	if len(renames) == 0 {
+		return nil
+	}
+	pairs := make([]string, len(renames))
+	for i, r := range renames {
+		pairs[i] = build.Table(r.From) + " TO " + build.Table(r.To)
+	}
+	clear(s.admitted)
+	_, err := s.conn.Exec(ctx, "RENAME TABLE "+strings.Join(pairs, ", "))
+	return err
+}
+
+// Admit implements sqlbase.Gate. It refuses a table whose writes could not be undone with the ledger's.
+func (s *session) Admit(ctx context.Context, t *source.Table) error {
+	if s.admitted[t.Name] {
+		return nil
+	}
+	found, err := s.records(ctx, "SELECT engine FROM information_schema.tables WHERE "+s.pool.isTable("table", t.Name)+
+		" AND engine <> 'InnoDB' AND engine NOT IN (SELECT engine FROM information_schema.engines WHERE transactions = 'YES' AND savepoints = 'YES')")
+	if len(found) > 0 {
+		return fault.Fail("ALTER TABLE "+s.pool.qualified(t.Name)+" ENGINE=InnoDB;",
+			"the target table uses the storage engine %s, which has no transactions", found[0]["engine"])
+	}
+	s.admitted[t.Name] = err == nil
+	return err
+}
+
+// isTable returns the condition that a catalog's columns prefix_schema and prefix_name name this table.
+func (p *pool) isTable(prefix string, n source.Name) string {
+	return fmt.Sprintf("%s_schema = %s AND %[1]s_name = %[3]s", prefix, literal(p.database(n.Schema)), literal(n.Table))
+}
+
+// write runs a statement that stores values, and fails if the server has altered or left out any. LOAD DATA LOCAL only
+// warns of that, even in strict mode, and INSERT only notes what it rounds.
+func (s *session) write(ctx context.Context, sql string) (int64, error) {
+	matched, err := s.Exec(ctx, sql)
+	if err != nil {
+		return 0, err
+	}
+	warnings, err := s.records(ctx, "SHOW WARNINGS LIMIT 8")
+	for _, w := range warnings {
+		const unsafeToLog, deprecated = 1592, 1287
+		if number := uint16(w.number("code")); number != unsafeToLog && number != deprecated {
+			return 0, rejected(s.pool.classify(&serverError{number: number, message: w["message"]}))
+		}
+	}
+	return matched, err
+}

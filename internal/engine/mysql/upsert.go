@@ -1,0 +1,64 @@
+package mysql
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"etlctl/internal/source"
+	"etlctl/internal/target"
+)
+
+// Upsert assigns every column, changed or not: that is what keeps ON UPDATE CURRENT_TIMESTAMP from acting.
+func (s *session) Upsert(ctx context.Context, r target.Rows) error {
+	if err := s.Admit(ctx, r.Table); err != nil || r.Chunk.Len() == 0 {
+		return err
+	}
+	// Table.Indexes would not do: it leaves out the unique indexes on prefixes and expressions.
+	unique, err := s.records(ctx, "SELECT column_name, sub_part FROM information_schema.statistics WHERE non_unique = 0 AND "+
+		s.pool.isTable("table", r.Table.Name))
+	if err != nil {
+		return err
+	}
+	table, names, key := build.Table(r.Table.Name), r.Columns.Names(), r.Columns.Pick(r.Key).Names()
+	assigned := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(key, name) })
+	other := func(part record) bool { return part["sub_part"] != "" || !slices.Contains(key, part["column_name"]) }
+	if len(unique) != len(key) || slices.ContainsFunc(unique, other) {
+		return s.merge(ctx, r, key, assigned)
+	}
+	if len(assigned) == 0 {
+		assigned = key
+	}
+	if s.server.maria {
+		return s.insertValues(ctx, table, r, " ON DUPLICATE KEY UPDATE "+build.List(assigned, "{} = VALUES({})", ", "))
+	}
+	const alias = source.OwnPrefix + "new"
+	return s.insertValues(ctx, table, r, " AS "+alias+" ON DUPLICATE KEY UPDATE "+build.List(assigned, "{} = "+alias+".{}", ", "))
+}
+
+// merge upserts through a temporary table, whose making and dropping commit nothing.
+func (s *session) merge(ctx context.Context, r target.Rows, key, assigned []string) error {
+	const incoming = source.OwnPrefix + "incoming"
+	table, names := build.Table(r.Table.Name), r.Columns.Names()
+	if _, err := s.conn.Exec(ctx, fmt.Sprintf("CREATE TEMPORARY TABLE %s ENGINE=InnoDB ROW_FORMAT=DYNAMIC SELECT %s FROM %s LIMIT 0",
+		incoming, build.Names(names), table)); err != nil {
+		return err
+	}
+	err := s.insert(ctx, incoming, r)
+	same := build.List(key, "t.{} = n.{}", " AND ")
+	var updated int64
+	if err == nil && len(assigned) > 0 {
+		updated, err = s.write(ctx, fmt.Sprintf("UPDATE %s n STRAIGHT_JOIN %s t ON %s SET %s",
+			incoming, table, same, build.List(assigned, "t.{} = n.{}", ", ")))
+	}
+	if err == nil && updated < int64(r.Chunk.Len()) {
+		_, err = s.write(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s n LEFT JOIN %[1]s t ON %[5]s WHERE t.%s IS NULL",
+			table, build.Names(names), build.List(names, "n.{}", ", "), incoming, same, quote(key[0])))
+	}
+	if _, dropErr := s.conn.Exec(ctx, "DROP TEMPORARY TABLE "+incoming); dropErr != nil {
+		// The next merge on this connection would find the table.
+		_ = s.wire.Close()
+		return dropErr
+	}
+	return err
+}
