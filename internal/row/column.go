@@ -40,6 +40,8 @@ type Column struct {
 	NotNull bool   `json:"notNull,omitempty"`
 	// Generated columns are computed by the server and cannot be written. Identity columns are not Generated.
 	Generated bool `json:"generated,omitempty"`
+	// Identity says that an insert may set the column, and an update may not.
+	Identity bool `json:"-"`
 	// HasDefault says that an insert may leave the column out.
 	HasDefault bool `json:"-"`
 }

@@ -1,6 +1,7 @@
 package sqlbase
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -84,6 +85,9 @@ func (b Builder) matches(columns row.Columns, keys *row.Chunk, use func(conditio
 		possible := true
 		for col := range columns {
 			v := keys.At(r, col)
+			if columns[col].Type.Padded {
+				v.Bytes = bytes.TrimRight(v.Bytes, " ")
+			}
 			possible, size = possible && !v.IsNull() && columns[col].Refuses(v) == "", size+len(v.Bytes)
 		}
 		if possible {

@@ -1,0 +1,138 @@
+package postgres
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"etlctl/internal/fault"
+	"etlctl/internal/row"
+	"etlctl/internal/source"
+)
+
+type catalogTable struct {
+	At                      int
+	Kind, Place, User       string
+	Rows                    int64
+	Usable, Granted, Hidden bool
+	Indexes                 []source.Index
+	Referrers               []source.ForeignKey
+	Triggers                []trigger
+}
+
+// trigger is one that runs before each row's update.
+type trigger struct{ Name, Body, Arguments string }
+
+// sets reports whether the trigger evidently gives a column the present time.
+func (t trigger) sets(column string) bool {
+	assignment := regexp.MustCompile(`(?i)(^|;|\b(begin|then|else)\b)\s*new\s*\.\s*"?` + regexp.QuoteMeta(column) +
+		`"?\s*:?=[^;]*\b(now|current_timestamp|localtimestamp|(clock|statement|transaction)_timestamp)\b`)
+	return assignment.MatchString(t.Body) || t.Body == "moddatetime" && t.Arguments == column+`\000`
+}
+
+// triggersSQL is the JSON of the triggers of c.
+const triggersSQL = `(SELECT json_agg(g) FROM (
+	SELECT tgname AS name, prosrc AS body, encode(tgargs, 'escape') AS arguments FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid
+	WHERE tgrelid = c.oid AND tgtype & 19 = 19 AND tgenabled IN ('O', 'A') ORDER BY tgname) g)`
+
+// A copy of a server keeps its system identifier, so a Place has the server's start time instead.
+//
+// An index counts only if the comparisons that a statement spells are its own: where its operators are not on the
+// account's path, the server would compare in one order and sort in another.
+var tablesSQL = `SELECT w.at, c.relkind AS kind, current_user AS user,
+	concat_ws('/', 'postgres', extract(epoch FROM pg_postmaster_start_time()), current_database(), c.oid) AS place,
+	(SELECT coalesce(sum(greatest(f.reltuples, 0)::bigint), 0) FROM ` + family + ` WHERE f.relkind <> 'p') AS rows,
+	has_schema_privilege(n.oid, 'USAGE') AS usable, row_security_active(c.oid) AS hidden,
+	has_table_privilege(c.oid, 'SELECT') OR NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0
+		AND NOT attisdropped AND NOT has_column_privilege(c.oid, attnum, 'SELECT')) AS granted,
+	(SELECT json_agg(x) FROM (
+		SELECT ic.relname AS name, i.indisunique AS unique, i.indisprimary AS primary,
+			` + columnNames("c.oid", "i.indkey[0:i.indnkeyatts - 1]") + ` AS columns
+		FROM pg_index i JOIN pg_class ic ON ic.oid = i.indexrelid
+		WHERE i.indrelid = c.oid AND i.indisvalid AND i.indpred IS NULL AND pg_indexam_has_property(ic.relam, 'can_order')
+			AND i.indnkeyatts = (SELECT count(*) FROM generate_series(0, i.indnkeyatts - 1) k
+				JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = i.indkey[k] AND a.attcollation = i.indcollation[k]
+				JOIN pg_opclass o ON o.oid = i.indclass[k] AND o.opcdefault AND pg_opclass_is_visible(o.oid)
+				WHERE (i.indisunique OR i.indoption[k] = i.indoption[0] AND i.indoption[k] IN (0, 3))
+					AND (o.opcname <> 'enum_ops' OR (SELECT typtype = 'e' FROM pg_type WHERE oid = a.atttypid)))
+		ORDER BY ic.relname) x) AS indexes,
+	(SELECT json_agg(x) FROM (
+		SELECT json_build_object('schema', cn.nspname, 'table', child.relname) AS child, confdeltype IN ('c', 'n', 'd') AS cascades,
+			` + columnNames("conrelid", "conkey") + ` AS columns, ` + columnNames("confrelid", "confkey") + ` AS referenced
+		FROM pg_constraint fk JOIN pg_class child ON child.oid = conrelid JOIN pg_namespace cn ON cn.oid = child.relnamespace
+		WHERE c.relhastriggers AND contype = 'f' AND confrelid = c.oid AND (conparentid = 0 OR NOT child.relispartition)
+		ORDER BY cn.nspname, child.relname, conname) x) AS referrers,
+	` + triggersSQL + ` AS triggers
+	FROM `
+
+// columnsSQL follows domains down to their base types.
+func columnsSQL(names []source.Name) string {
+	return `WITH RECURSIVE col AS (
+		SELECT w.at, a.attnum, a.attname, a.attcollation, a.atttypid AS typid, a.atttypmod AS typmod, a.attgenerated, a.attidentity,
+			a.atthasdef AS has_default, a.attnotnull AND c.relkind <> 'f' AND NOT EXISTS (SELECT FROM pg_constraint
+				WHERE conrelid = c.oid AND contype = 'n' AND NOT convalidated AND conkey[1] = a.attnum) AS not_null
+		FROM ` + named(names...) + ` JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+		UNION ALL
+		SELECT at, attnum, attname, attcollation, t.typbasetype, t.typtypmod, attgenerated, attidentity,
+			has_default OR t.typdefaultbin IS NOT NULL, not_null
+		FROM col JOIN pg_type t ON t.oid = col.typid AND t.typtype = 'd')
+	SELECT at, attname AS name, not_null AS notnull, attgenerated <> '' AS generated, attidentity = 'a' AS identity,
+		has_default OR attidentity <> '' AS hasdefault, typid::bigint AS oid, typmod, format_type(typid, typmod) AS native,
+		t.typname = 'citext' AND t.typtype = 'b' AS citext,
+		CASE WHEN t.typtype = 'e' THEN ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder) END AS labels,
+		NOT l.collisdeterministic AS loose,
+		getdatabaseencoding() = 'UTF8' AND CASE l.collprovider
+			WHEN 'd' THEN (SELECT datlocprovider = 'b' OR datlocprovider = 'c' AND datcollate IN ('C', 'POSIX')
+				FROM pg_database WHERE datname = current_database())
+			ELSE l.collprovider = 'b' OR l.collprovider = 'c' AND l.collcollate IN ('C', 'POSIX') END AS bytewise
+	FROM col JOIN pg_type t ON t.oid = col.typid AND t.typtype <> 'd' LEFT JOIN pg_collation l ON l.oid = attcollation
+	ORDER BY at, attnum`
+}
+
+// Describe implements source.Source, in one round trip.
+func (e *Engine) Describe(ctx context.Context, names []source.Name) (map[source.Name]*source.Table, error) {
+	var found []catalogTable
+	var columns []catalogColumn
+	if err := e.look(ctx, rowsInto(&found, tablesSQL+named(names...)), qualifyNames, rowsInto(&columns, columnsSQL(names))); err != nil {
+		return nil, err
+	}
+	columnsAt := make([]row.Columns, len(names))
+	for _, c := range columns {
+		columnsAt[c.At] = append(columnsAt[c.At], c.column())
+	}
+	tables := make(map[source.Name]*source.Table, len(found))
+	for _, f := range found {
+		t := &source.Table{Name: names[f.At], Columns: columnsAt[f.At], Indexes: f.Indexes, Referrers: f.Referrers, Rows: f.Rows,
+			Place: f.Place, View: f.Kind != "r" && f.Kind != "p", Partitioned: f.Kind == "p", Unreadable: f.unreadable(names[f.At])}
+		for _, c := range t.Columns {
+			if c.Type.Kind.IsTime() && slices.ContainsFunc(f.Triggers, func(g trigger) bool { return g.sets(c.Name) }) {
+				t.AutoUpdated = append(t.AutoUpdated, c.Name)
+			}
+		}
+		tables[t.Name] = t
+	}
+	return tables, nil
+}
+
+func (t catalogTable) unreadable(name source.Name) error {
+	var grants []string
+	user := shown(t.User)
+	if !t.Usable {
+		grants = append(grants, "GRANT USAGE ON SCHEMA "+shown(name.Schema)+" TO "+user)
+	}
+	if !t.Granted {
+		grants = append(grants, "GRANT SELECT ON "+shownTable(name)+" TO "+user)
+	}
+	cause := "%s may not read all of %s"
+	if t.Hidden {
+		if len(grants) == 0 {
+			cause = "row-level security keeps %s from reading all of %s"
+		}
+		grants = append(grants, "ALTER ROLE "+user+" BYPASSRLS")
+	}
+	if len(grants) == 0 {
+		return nil
+	}
+	return fault.Fail(strings.Join(grants, "; "), cause, user, shownTable(name))
+}

@@ -1,0 +1,76 @@
+// Package postgres is PostgreSQL as a source, a target and a change log.
+//
+// Each unit of work is one transaction that brings its own settings and uses no named statement, so that a pooler may
+// hand it any session.
+package postgres
+
+import (
+	"context"
+	"errors"
+
+	"etlctl/internal/engine/sqlbase"
+	"etlctl/internal/row"
+	"etlctl/internal/source"
+	"etlctl/internal/target"
+)
+
+const engineName = "postgres"
+
+// Engine is one database.
+type Engine struct {
+	sqlbase.DB
+	dialect
+	pool     *pool
+	writable bool
+}
+
+var (
+	_ target.Target      = (*Engine)(nil)
+	_ source.Snapshotter = (*Engine)(nil)
+	_ source.Clock       = (*Engine)(nil)
+)
+
+// Open checks the URL, and connects only when first needed.
+func Open(url string, o source.Options) (*Engine, error) {
+	s, err := parseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{pool: newPool(s, o.Connections), writable: o.Writable}
+	e.DB = sqlbase.New(e)
+	return e, nil
+}
+
+// Engine implements source.Source.
+func (e *Engine) Engine() string { return engineName }
+
+// Address implements source.Source.
+func (e *Engine) Address() string { return e.pool.address }
+
+// Close implements source.Source.
+func (e *Engine) Close() error {
+	e.pool.closeIdle()
+	return nil
+}
+
+// Query implements sqlbase.Querier, in one round trip.
+func (e *Engine) Query(ctx context.Context, sql string, columns row.Columns, emit source.Emit) error {
+	c, err := e.pool.acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer c.release()
+	return c.query(ctx, c.beginRead(), sql, true, columns, emit)
+}
+
+// Begin implements sqlbase.Driver.
+func (e *Engine) Begin(ctx context.Context) (sqlbase.Session, error) {
+	if !e.writable {
+		return nil, errors.New(e.Address() + " was opened for reading only")
+	}
+	c, err := e.pool.acquire(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &session{c}, nil
+}

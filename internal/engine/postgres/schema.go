@@ -1,0 +1,139 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"etlctl/internal/engine/sqlbase"
+	"etlctl/internal/row"
+	"etlctl/internal/source"
+	"etlctl/internal/target"
+)
+
+// Statements implements target.Schema.
+func (e *Engine) Statements(l target.Layout) []string { return []string{build.CreateSQL(l)} }
+
+// Create implements target.Schema.
+func (e *Engine) Create(ctx context.Context, l target.Layout) error {
+	names := []string{l.Name.Schema, l.Name.Table}
+	for _, c := range l.Columns {
+		names = append(names, c.Name)
+	}
+	if err := checkNames(names...); err != nil {
+		return err
+	}
+	l.Key = nil
+	err := e.Run(ctx, build.CreateSQL(l))
+	if codeOf(err) != "3F000" {
+		return err
+	}
+	// Only now, since even IF NOT EXISTS needs CREATE on the database. Another process may be creating it too.
+	if err := e.Run(ctx, "CREATE SCHEMA IF NOT EXISTS "+quote(l.Name.Schema)); err != nil && codeOf(err) != "23505" && codeOf(err) != "42P06" {
+		return err
+	}
+	return e.Run(ctx, build.CreateSQL(l))
+}
+
+// Drop implements target.Schema.
+func (e *Engine) Drop(ctx context.Context, name source.Name) error {
+	if err := checkNames(name.Schema, name.Table); err != nil {
+		return err
+	}
+	return e.DB.Drop(ctx, name)
+}
+
+// keyNames returns the name of a table's primary key, or "" if it has none, and the best name that is free for it.
+func keyNames(ctx context.Context, q sqlbase.Querier, table source.Name) (current, best string, err error) {
+	const suffix = "_pkey"
+	stem := func(room int) string {
+		return text(strings.ToValidUTF8(table.Table[:min(len(table.Table), longestName-room)], "") + suffix)
+	}
+	rows, err := sqlbase.Reader{Querier: q}.Strings(ctx, `SELECT k.relname, (
+			SELECT name FROM generate_series(0, 9999) i, LATERAL (
+				SELECT CASE i WHEN 0 THEN `+stem(len(suffix))+` ELSE `+stem(len(suffix)+4)+` || i END AS name) candidate
+			WHERE name = k.relname OR (SELECT true FROM pg_class WHERE relnamespace = n.oid AND relname = candidate.name) IS NULL
+				AND (SELECT true FROM pg_constraint WHERE conrelid = c.oid AND conname = candidate.name) IS NULL LIMIT 1)
+		FROM `+named(table)+` LEFT JOIN pg_index x ON x.indrelid = c.oid AND x.indisprimary LEFT JOIN pg_class k ON k.oid = x.indexrelid`, 2)
+	if err != nil {
+		return "", "", err
+	}
+	if len(rows) == 0 {
+		return "", "", fmt.Errorf("%s: %w", shownTable(table), source.ErrNoTable)
+	}
+	return rows[0][0], rows[0][1], nil
+}
+
+// AddKey implements target.Schema. Readers go on while the index is built; making it the key then waits for them.
+func (e *Engine) AddKey(ctx context.Context, l target.Layout) error {
+	if len(l.Key) == 0 {
+		return nil
+	}
+	if current, _, err := keyNames(ctx, e, l.Name); err != nil || current != "" {
+		return err
+	}
+	table := build.Table(l.Name)
+	return e.InSession(ctx, func(s sqlbase.Session) error {
+		// The wait is for another process that builds the same key, or for a read of the whole table.
+		err := sqlbase.ExecAll(ctx, s, `SET LOCAL lock_timeout = '10min';
+			SELECT set_config(name, '256MB', true) FROM pg_settings WHERE name = 'maintenance_work_mem' AND setting::bigint < 262144;
+			LOCK TABLE `+table+` IN SHARE ROW EXCLUSIVE MODE`)
+		if err != nil {
+			return err
+		}
+		current, best, err := keyNames(ctx, s, l.Name)
+		if err != nil || current != "" {
+			return err
+		}
+		return sqlbase.ExecAll(ctx, s, "CREATE UNIQUE INDEX "+quote(best)+" ON "+table+" ("+build.Names(l.Key)+")",
+			"ALTER TABLE "+table+" ADD PRIMARY KEY USING INDEX "+quote(best))
+	})
+}
+
+func (s *session) Rename(ctx context.Context, renames []target.Rename) error {
+	for _, r := range renames {
+		if err := checkNames(r.From.Table, r.To.Table); err != nil {
+			return err
+		}
+		if _, err := s.Exec(ctx, "ALTER TABLE "+build.Table(r.From)+" RENAME TO "+quote(r.To.Table)); err != nil {
+			return err
+		}
+		current, best, err := keyNames(ctx, s, r.To)
+		if err == nil && current != "" && current != best {
+			_, err = s.Exec(ctx, "ALTER TABLE "+build.Table(r.To)+" RENAME CONSTRAINT "+quote(current)+" TO "+quote(best))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Alter implements target.Schema.
+func (e *Engine) Alter(ctx context.Context, t *source.Table, change target.Change, column target.Definition) error {
+	if err := checkNames(column.Name); err != nil {
+		return err
+	}
+	alter, name := "ALTER TABLE "+build.Table(t.Name), quote(column.Name)
+	switch change {
+	case target.AddColumn:
+		column.NotNull = false
+		return e.Run(ctx, alter+" ADD COLUMN "+build.ColumnSQL(column))
+	case target.AllowNull:
+		return e.Run(ctx, alter+" ALTER COLUMN "+name+" DROP NOT NULL")
+	}
+	// A new type would bring its own collation.
+	var kept struct{ Collate string }
+	err := e.look(ctx, qualifyNames, rowInto(&kept, `SELECT ' COLLATE ' || a.attcollation::regcollation AS collate
+		FROM `+named(t.Name)+` JOIN pg_attribute a ON a.attrelid = c.oid AND a.attname = `+text(column.Name)+`
+		JOIN pg_type was ON was.oid = a.atttypid JOIN pg_type next ON next.oid = to_regtype(`+text(column.Type)+`)
+		WHERE a.attcollation <> was.typcollation AND next.typcollation <> 0`))
+	if err != nil {
+		return err
+	}
+	sql := alter + " ALTER COLUMN " + name + " TYPE " + column.Type + kept.Collate
+	if at := t.Columns.Index(column.Name); at >= 0 && t.Columns[at].Type.Kind == row.Bool && column.Type != "boolean" {
+		sql += " USING " + name + "::integer"
+	}
+	return e.Run(ctx, sql)
+}

@@ -1,0 +1,63 @@
+package postgres
+
+import "strings"
+
+// readerName is the application_name of transactions that cannot write, and so cannot commit late.
+const readerName = "etlctl (read only)"
+
+// valueSettings fix the text of every value, in queries and in the log alike.
+var valueSettings = [][2]string{
+	{"TimeZone", "UTC"},
+	{"DateStyle", "ISO, YMD"},
+	{"IntervalStyle", "postgres"},
+	{"extra_float_digits", "3"},
+	{"bytea_output", "hex"},
+	{"lc_monetary", "C"},
+	{"xmloption", "content"},
+	{"array_nulls", "on"},
+	{"quote_all_identifiers", "off"},
+}
+
+// setLocal returns one statement that makes the settings until the transaction ends.
+func setLocal(settings ...[2]string) string {
+	calls := make([]string, len(settings))
+	for i, s := range settings {
+		calls[i] = "pg_catalog.set_config('" + s[0] + "', " + text(s[1]) + ", true)"
+	}
+	return "SELECT " + strings.Join(calls, ", ")
+}
+
+// settings returns the statement that starts every transaction. Limits that the account has on time give way to ours,
+// since a scan takes as long as its table is large.
+func (c *conn) settings(more ...[2]string) string {
+	more = append(more, [][2]string{
+		{"row_security", "off"},
+		{"jit", "off"},
+		{"lock_timeout", c.pool.lockTimeout},
+		{"statement_timeout", "0"},
+		// The locks of a client that was stopped do not last for ever.
+		{"idle_in_transaction_session_timeout", "10min"},
+	}...)
+	if c.major >= 17 {
+		more = append(more, [2]string{"transaction_timeout", "0"})
+	}
+	return setLocal(append(more, valueSettings...)...)
+}
+
+// readSettings keep a read to one process of the source. Workers would only queue rows for the one that sends them.
+func (c *conn) readSettings() string {
+	return c.settings([2]string{"application_name", readerName}, [2]string{"max_parallel_workers_per_gather", "0"})
+}
+
+func (c *conn) beginRead() []string {
+	return []string{"BEGIN ISOLATION LEVEL READ COMMITTED, READ ONLY", c.readSettings()}
+}
+
+func (c *conn) beginWrite() []string {
+	return []string{
+		"BEGIN ISOLATION LEVEL READ COMMITTED, READ WRITE",
+		c.settings(),
+		"SELECT pg_catalog.set_config('synchronous_commit', 'on', true) WHERE pg_catalog.current_setting('synchronous_commit') = 'off'",
+		"SET CONSTRAINTS ALL IMMEDIATE",
+	}
+}
