@@ -119,7 +119,7 @@ func AppendCanonical(dst []byte, v Value) []byte {
 		return appendWord(dst, 'f', math.Float64bits(plainFloat(v.Float())))
 	case Decimal:
 		start := len(dst)
-		dst = appendShortest(append(dst, 'n'), v.Bytes)
+		dst = AppendShortest(append(dst, 'n'), v.Bytes)
 		if shortest := dst[start+1:]; !slices.Contains(shortest, '.') {
 			if n, ok := parseInteger(Int, shortest); ok {
 				return appendWord(dst[:start], 'i', uint64(n))

@@ -24,6 +24,8 @@ type Type struct {
 	Collated bool `json:"collated,omitempty"`
 	// Loose says that the server may take different values for the same, such as Bob and bob.
 	Loose bool `json:"loose,omitempty"`
+	// Parsed says that a stored value is read as Kind however it is spelled, in an engine whose types do not bind.
+	Parsed bool `json:"parsed,omitempty"`
 	// Engine and Native give the declared type, so that a like engine can declare the same.
 	Engine string `json:"engine,omitempty"`
 	Native string `json:"native,omitempty"`

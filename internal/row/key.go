@@ -52,7 +52,7 @@ func appendKeyValue(dst []byte, v Value) []byte {
 	case v.Kind == UUID:
 		return append(dst, v.Bytes...)
 	case v.Kind == Decimal:
-		return append(appendShortest(dst, v.Bytes), 0, 0)
+		return append(AppendShortest(dst, v.Bytes), 0, 0)
 	}
 	rest := v.Bytes
 	for i := bytes.IndexByte(rest, 0); i >= 0; i = bytes.IndexByte(rest, 0) {

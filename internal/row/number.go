@@ -27,8 +27,8 @@ func SplitDecimal(text []byte) (negative bool, whole, fraction []byte) {
 	return negative && len(whole)+len(fraction) > 0, whole, fraction
 }
 
-// appendShortest appends the one spelling that all equal decimals share.
-func appendShortest(dst, text []byte) []byte {
+// AppendShortest appends the one spelling that all equal decimals share.
+func AppendShortest(dst, text []byte) []byte {
 	negative, whole, fraction := SplitDecimal(text)
 	if negative {
 		dst = append(dst, '-')
@@ -90,7 +90,7 @@ func parseDecimal(text []byte) ([]byte, bool) {
 	digits := bytes.Join([][]byte{zeros, whole, fraction, zeros}, nil)
 	point := len(zeros) + len(whole) + exponent
 	sign := mantissa[:len(mantissa)-len(unsigned)]
-	return appendShortest(nil, bytes.Join([][]byte{sign, digits[:point], []byte("."), digits[point:]}, nil)), true
+	return AppendShortest(nil, bytes.Join([][]byte{sign, digits[:point], []byte("."), digits[point:]}, nil)), true
 }
 
 func parseInteger(k Kind, text []byte) (int64, bool) {
@@ -106,7 +106,7 @@ func parseInteger(k Kind, text []byte) (int64, bool) {
 		return 0, false
 	}
 	var buf [24]byte
-	shortest := string(appendShortest(buf[:0], plain))
+	shortest := string(AppendShortest(buf[:0], plain))
 	if k == Uint {
 		n, err := strconv.ParseUint(shortest, 10, 64)
 		return int64(n), err == nil
@@ -126,9 +126,9 @@ func parseFloat(text []byte) (Value, bool) {
 		return FloatValue(f), err == nil
 	}
 	var a, b, c [48]byte
-	want := appendShortest(a[:0], plain)
+	want := AppendShortest(a[:0], plain)
 	for _, digits := range [...]int{-1, 1074} {
-		if bytes.Equal(want, appendShortest(b[:0], strconv.AppendFloat(c[:0], f, 'f', digits, 64))) {
+		if bytes.Equal(want, AppendShortest(b[:0], strconv.AppendFloat(c[:0], f, 'f', digits, 64))) {
 			return FloatValue(f), true
 		}
 	}
