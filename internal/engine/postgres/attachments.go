@@ -43,7 +43,7 @@ const attachmentsSQL = `, fresh AS (
 		('default', atthasdef),
 		('domain', typtype = 'd'),
 		('collation', attcollation <> typcollation),
-		('storage options', attstorage <> typstorage OR attcompression <> '' OR attoptions IS NOT NULL OR attstattarget >= 0)
+		('storage options', attstorage <> typstorage OR attcompression <> '' OR attoptions::text ~ 'n_distinct' OR attstattarget >= 0)
 	) property(name, present) WHERE present
 	ORDER BY 1`
 
