@@ -227,7 +227,7 @@ func (s *server) fitKey(columns row.Columns, key []int, choices []choice) {
 		length := min(wanted(i), room/(len(varying)-served)) / unit(i)
 		c := &choices[i]
 		switch c.size = length * unit(i); {
-		case c.size == wanted(i) && unit(i) == 1:
+		case c.size == columns[i].Type.Length && unit(i) == 1:
 		case unit(i) == 1:
 			c.sql = fmt.Sprintf("varbinary(%d)", length)
 		case strings.HasPrefix(c.sql, "char("):
