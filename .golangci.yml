@@ -82,6 +82,6 @@ linters:
             - {pkg: etlctl/batch, desc: *bottom}
 
         test-support-stays-in-tests:
-          files: [$all, "!$test", "!**/*test/*.go", "!**/internal/testdb/**", "!**/internal/bench/**"]
+          files: [$all, "!$test", "!**/*test/*.go", "!**/internal/engine/conformance/**", "!**/internal/testdb/**", "!**/internal/bench/**"]
           deny:
             - {pkg: etlctl/internal/testdb, desc: "the product must not carry test support"}
