@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"etlctl/internal/fault"
-	"etlctl/internal/row"
 	"etlctl/internal/source"
 )
 
@@ -30,8 +29,8 @@ func storesRows(t record) bool {
 	return t["table_type"] == "BASE TABLE" || t["table_type"] == "SYSTEM VERSIONED"
 }
 
-// catalogRows reads a view of information_schema for some tables, with one query for each database. The query has {}
-// where the condition goes, and selects table_name.
+// catalogRows reads a view of information_schema for some tables, with one query for each database. The query is what
+// follows SELECT, and has {} where the condition goes.
 func (e *Engine) catalogRows(ctx context.Context, names []source.Name, schemaColumn, tableColumn, query string) (map[source.Name][]record, error) {
 	s, err := e.pool.meet(ctx)
 	if err != nil {
@@ -94,57 +93,6 @@ func (e *Engine) Describe(ctx context.Context, names []source.Name) (map[source.
 		}
 	}
 	return tables, nil
-}
-
-func (e *Engine) describeColumns(ctx context.Context, names []source.Name, tables map[source.Name]*source.Table) error {
-	s := e.pool.server.Load()
-	columns, err := e.tableRows(ctx, names, "column_name, ordinal_position, data_type, column_type, is_nullable, column_default, extra, "+
-		"character_maximum_length, character_octet_length, numeric_precision, numeric_scale, datetime_precision, character_set_name, "+
-		"collation_name FROM information_schema.columns WHERE {} ORDER BY ordinal_position")
-	if err != nil {
-		return err
-	}
-	checks, err := e.mariaChecks(ctx, columns)
-	if err != nil {
-		return err
-	}
-	for n, records := range columns {
-		t := tables[n]
-		for _, r := range records {
-			var cs *charset
-			if name := r["character_set_name"]; name != "" {
-				if cs, err = e.charset(ctx, name); err != nil {
-					return err
-				}
-			}
-			extra := strings.ToLower(r["extra"])
-			c := row.Column{Name: r["column_name"], Type: s.typeOf(r, cs), NotNull: r["is_nullable"] == "NO",
-				Generated: strings.Contains(extra, "virtual generated") || strings.Contains(extra, "stored generated")}
-			_, c.HasDefault = r["column_default"]
-			c.HasDefault = c.HasDefault || !c.NotNull || c.Generated || strings.Contains(extra, "auto_increment")
-			if r["data_type"] == "longtext" && slices.ContainsFunc(checks[n], func(k record) bool { return isJSONCheck(k["check_clause"], c.Name) }) {
-				c.Type.Kind, c.Type.Native = row.JSON, "json CHARACTER SET "+cs.name
-			}
-			if strings.Contains(extra, "on update") {
-				t.AutoUpdated = append(t.AutoUpdated, c.Name)
-			}
-			t.Columns = append(t.Columns, c)
-		}
-	}
-	return nil
-}
-
-func isJSONCheck(clause, column string) bool { return clause == "json_valid("+quote(column)+")" }
-
-// mariaChecks returns the checks of the tables that may have JSON columns, which on MariaDB are checked LONGTEXT.
-func (e *Engine) mariaChecks(ctx context.Context, columns map[source.Name][]record) (map[source.Name][]record, error) {
-	var names []source.Name
-	for n, records := range columns {
-		if e.pool.server.Load().maria && slices.ContainsFunc(records, func(r record) bool { return r["data_type"] == "longtext" }) {
-			names = append(names, n)
-		}
-	}
-	return e.catalogRows(ctx, names, "constraint_schema", "table_name", "check_clause FROM information_schema.check_constraints WHERE {}")
 }
 
 func (e *Engine) describeIndexes(ctx context.Context, names []source.Name, tables map[source.Name]*source.Table) error {

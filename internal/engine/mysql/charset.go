@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"encoding/binary"
 	"slices"
 	"strings"
 	"unicode/utf16"
@@ -98,4 +99,42 @@ func (cs *charset) size(text []byte) (size int, ok bool) {
 func (cs *charset) beyondBasicPlane() bool {
 	_, holds := cs.size([]byte("\U00010000"))
 	return holds || cs.name == "utf8mb4" || cs.name == "binary"
+}
+
+// appendUTF8 appends text that is stored in the set, or returns false if it has a code that the table lacks.
+func (cs *charset) appendUTF8(dst, stored []byte) ([]byte, bool) {
+	for len(stored) > 0 {
+		r, size := cs.decode(stored)
+		if size == 0 || !utf8.ValidRune(r) {
+			return dst, false
+		}
+		dst, stored = utf8.AppendRune(dst, r), stored[size:]
+	}
+	return dst, true
+}
+
+// decode returns the first character, and a size of 0 if there is none.
+func (cs *charset) decode(stored []byte) (r rune, size int) {
+	var order binary.ByteOrder = binary.BigEndian
+	switch {
+	case stored[0] < utf8.RuneSelf && cs.name == "latin1":
+		return rune(stored[0]), 1
+	case cs.runes != nil:
+		for size := 1; size <= min(4, len(stored)); size++ {
+			if r, ok := cs.runes[string(stored[:size])]; ok {
+				return r, size
+			}
+		}
+		return 0, 0
+	case cs.name == "utf32" && len(stored) >= 4:
+		return rune(order.Uint32(stored)), 4
+	case len(stored) < 2:
+		return 0, 0
+	case cs.name == "utf16le":
+		order = binary.LittleEndian
+	}
+	if r = rune(order.Uint16(stored)); utf16.IsSurrogate(r) && cs.name != "ucs2" && len(stored) >= 4 {
+		return utf16.DecodeRune(r, rune(order.Uint16(stored[2:]))), 4
+	}
+	return r, 2
 }

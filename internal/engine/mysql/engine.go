@@ -27,6 +27,8 @@ var (
 	_ target.Target      = (*Engine)(nil)
 	_ source.Snapshotter = (*Engine)(nil)
 	_ source.Clock       = (*Engine)(nil)
+	_ source.Inspector   = (*Engine)(nil)
+	_ source.Log         = (*Engine)(nil)
 )
 
 // Open checks a mysql:// or mariadb:// URL, and connects when first needed.

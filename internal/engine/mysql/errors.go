@@ -15,6 +15,7 @@ import (
 
 	gomysql "github.com/go-sql-driver/mysql"
 
+	"etlctl/internal/engine/mysql/binlog"
 	"etlctl/internal/fault"
 	"etlctl/internal/source"
 	"etlctl/internal/target"
@@ -97,7 +98,7 @@ func (p *pool) explain(ctx context.Context, err error) error {
 
 func isLinkError(err error) bool {
 	_, network := errors.AsType[net.Error](err)
-	return network || slices.ContainsFunc([]error{driver.ErrBadConn, gomysql.ErrInvalidConn, gomysql.ErrPktSync,
+	return network || slices.ContainsFunc([]error{binlog.ErrLink, driver.ErrBadConn, gomysql.ErrInvalidConn, gomysql.ErrPktSync,
 		gomysql.ErrPktSyncMul, io.EOF, io.ErrUnexpectedEOF}, func(e error) bool { return errors.Is(err, e) })
 }
 
@@ -123,6 +124,10 @@ func (p *pool) classify(e *serverError) error {
 		remedy = "check the name of the database, or " + p.grant(privileges, quote(database)+".*")
 	case errTableDenied, errColumnDenied:
 		remedy = p.grantForTable(e.message)
+	case errNeedsPrivilege:
+		if strings.Contains(e.message, "REPLICATION") || strings.Contains(e.message, "BINLOG MONITOR") {
+			remedy = p.grant(logPrivileges, "*.*")
+		}
 	case 1153:
 		remedy = "raise max_allowed_packet on the server"
 	case 1290, 1836:

@@ -60,18 +60,19 @@ func spellNumber(number []byte) (spelling []byte, ok bool) {
 	if err != nil || !bytes.Equal(canonicalNumber(digits), canonicalNumber(shortest)) {
 		return nil, false
 	}
-	if serverDouble(digits) == want {
+	if serverDouble(digits, number[0] == '-') == want {
 		return nil, true
 	}
-	// Each further digit makes the parser round at other places, so some nearby spelling gives the wanted double.
-	mantissa, exponent, _ := bytes.Cut(strconv.AppendFloat(nil, want, 'e', 17, 64), []byte("e"))
-	significand, _ := strconv.ParseInt(string(bytes.Replace(mantissa, []byte("."), nil, 1)), 10, 64)
-	power, _ := strconv.Atoi(string(exponent))
-	for zeros := range 40 {
+	// Each further digit makes the parser round at other places, so nearly always some spelling gives the wanted double.
+	for places := 15; places < 60; places++ {
+		zeros := max(0, places-17)
+		mantissa, exponent, _ := bytes.Cut(strconv.AppendFloat(nil, want, 'e', places-zeros, 64), []byte("e"))
+		significand, _ := strconv.ParseInt(string(bytes.Replace(mantissa, []byte("."), nil, 1)), 10, 64)
+		power, _ := strconv.Atoi(string(exponent))
 		for _, step := range [...]int64{0, -1, 1, -2, 2, -3, 3, -4, 4} {
 			spelling = strconv.AppendInt(spelling[:0], significand+step*(significand>>54+1), 10)
 			spelling = append(append(spelling, bytes.Repeat([]byte("0"), zeros)...), 'e')
-			if spelling = strconv.AppendInt(spelling, int64(power-17-zeros), 10); serverDouble(spelling) == want {
+			if spelling = strconv.AppendInt(spelling, int64(power-places), 10); serverDouble(spelling, number[0] == '-') == want {
 				return spelling, true
 			}
 		}
@@ -83,15 +84,17 @@ func canonicalNumber(text []byte) []byte {
 	return row.AppendCanonical(nil, row.Value{Kind: row.JSON, Bytes: text})
 }
 
-// serverDouble returns the double that MySQL makes of an unsigned JSON number: it gathers digits in an integer while
+// serverDouble returns the double that MySQL makes of a number after its sign: it gathers digits in an integer while
 // that has room and then in a double, and scales by one power of ten. NaN means that the server refuses the number.
-func serverDouble(number []byte) float64 {
+func serverDouble(number []byte, negative bool) float64 {
 	mantissa, exponent, _ := bytes.Cut(bytes.ToLower(number), []byte("e"))
 	whole, fraction, _ := bytes.Cut(mantissa, []byte("."))
 	power, _ := strconv.Atoi(string(exponent))
-	var n uint64
-	significant := -1
-	for ; len(whole) > 0 && n <= (math.MaxUint64-uint64(whole[0]-'0'))/10; whole = whole[1:] {
+	n, room, significant := uint64(0), uint64(math.MaxUint64), -1
+	if negative {
+		room = 1 << 63
+	}
+	for ; len(whole) > 0 && n <= (room-uint64(whole[0]-'0'))/10; whole = whole[1:] {
 		n, significant = n*10+uint64(whole[0]-'0'), significant+1
 	}
 	for ; len(whole) == 0 && len(fraction) > 0 && n < 1<<53; fraction, power = fraction[1:], power-1 {

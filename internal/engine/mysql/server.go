@@ -9,7 +9,7 @@ import (
 
 // server is what does not change, or hardly, while a server runs.
 type server struct {
-	variables map[string]string
+	variables record
 	maria     bool
 	// version is 80402 for 8.4.2.
 	version int
@@ -22,19 +22,23 @@ type server struct {
 	collations atomic.Pointer[map[string]bool]
 }
 
-// variables returns those of the named global variables that the server has.
-func (c *conn) variables(ctx context.Context, names ...string) (map[string]string, error) {
-	records, err := c.records(ctx, "SHOW GLOBAL VARIABLES WHERE Variable_name IN ("+literals(names)+")")
-	variables := map[string]string{}
+// showVariables returns the statement that shows those of the named global variables which the server has.
+func showVariables(names ...string) string {
+	return "SHOW GLOBAL VARIABLES WHERE Variable_name IN (" + literals(names) + ")"
+}
+
+// byVariable turns the rows of SHOW VARIABLES or SHOW STATUS into one record.
+func byVariable(records []record) record {
+	variables := record{}
 	for _, r := range records {
-		variables[r["variable_name"]] = r["value"]
+		variables[strings.ToLower(r["variable_name"])] = r["value"]
 	}
-	return variables, err
+	return variables
 }
 
 func (c *conn) readServer(ctx context.Context) (*server, error) {
-	variables, err := c.variables(ctx, "version", "local_infile", "binlog_format", "lower_case_table_names",
-		"server_uuid", "server_uid", "hostname", "port", "datadir")
+	shown, err := c.records(ctx, showVariables("version", "local_infile", "binlog_format", "lower_case_table_names",
+		"server_uuid", "server_uid", "hostname", "port", "datadir"))
 	if err != nil {
 		return nil, err
 	}
@@ -42,6 +46,7 @@ func (c *conn) readServer(ctx context.Context) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
+	variables := byVariable(shown)
 	s := &server{variables: variables, maria: strings.Contains(variables["version"], "MariaDB"), maxPacket: session[0].number("packet")}
 	release, _, _ := strings.Cut(variables["version"], "-")
 	for _, part := range append(strings.Split(release, "."), "0", "0")[:3] {

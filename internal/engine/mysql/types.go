@@ -53,7 +53,7 @@ func (s *server) typeOf(c record, cs *charset) row.Type {
 		t.Kind, t.Collated, t.Limits.Check = row.JSON, true, checkJSON
 	case base == "uuid":
 		t.Kind, t.Collated = row.UUID, true
-	case slices.Contains(geometries, base), base == "vector":
+	case isGeometry(base), base == "vector":
 		t.Kind, t.Collated = row.Bytes, true
 	case strings.HasSuffix(base, "blob"):
 		t.Kind, t.Limits.MaxBytes = row.Bytes, c.number("character_octet_length")
@@ -71,6 +71,8 @@ func (s *server) typeOf(c record, cs *charset) row.Type {
 	}
 	return t
 }
+
+func isGeometry(base string) bool { return slices.Contains(geometries, base) }
 
 func refuse(reason string, when func(row.Value) bool) func(row.Value) string {
 	return func(v row.Value) string {
@@ -205,4 +207,9 @@ func labelsUnknown(t *row.Type) bool {
 // compares as a sign bit.
 func hasRanges(t *row.Type) bool {
 	return !labelsUnknown(t) && (baseType(t) != "set" || len(t.Labels) < 64)
+}
+
+// isLong reports whether an index can hold only a prefix of the type.
+func isLong(t *row.Type) bool {
+	return t.Kind == row.JSON || t.Length == 0 && (t.Kind == row.Bytes || t.Kind == row.Text && t.Labels == nil)
 }

@@ -20,8 +20,14 @@ func (s *session) Upsert(ctx context.Context, r target.Rows) error {
 	if err != nil {
 		return err
 	}
-	table, names, key := build.Table(r.Table.Name), r.Columns.Names(), r.Columns.Pick(r.Key).Names()
-	assigned := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(key, name) })
+	table, key := build.Table(r.Table.Name), r.Columns.Pick(r.Key).Names()
+	var assigned []string
+	for i, c := range r.Columns {
+		// Keys that the server takes for equal may still differ, as Bob and bob.
+		if c.Type.Loose || !slices.Contains(r.Key, i) {
+			assigned = append(assigned, c.Name)
+		}
+	}
 	other := func(part record) bool { return part["sub_part"] != "" || !slices.Contains(key, part["column_name"]) }
 	if len(unique) != len(key) || slices.ContainsFunc(unique, other) {
 		return s.merge(ctx, r, key, assigned)
