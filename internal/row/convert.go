@@ -2,6 +2,9 @@ package row
 
 import (
 	"bytes"
+	"math"
+	"math/bits"
+	"strconv"
 	"unicode/utf8"
 )
 
@@ -17,9 +20,21 @@ func Convert(v Value, k Kind) Value {
 		return Parse(k, v.Bytes)
 	case keepsWord(v, k):
 		return Value{Kind: k, Int: v.Int}
-	case v.Kind == Float && k == Int:
-		if n, ok := wholeFloat(v.Float()); ok {
-			return IntValue(n)
+	case v.Kind == Instant && k == Date && v.Int%Day == 0:
+		return Value{Kind: k, Int: v.Int / Day}
+	case v.Kind == Float && (k == Int || k == Uint) && v.Float() == math.Trunc(v.Float()):
+		// A large float's shortest spelling is another integer.
+		if n := Parse(k, strconv.AppendFloat(nil, v.Float(), 'f', 0, 64)); n.Kind == k {
+			return n
+		}
+		return Value{Kind: Text, Bytes: AppendText(nil, v)}
+	case k == Float && (v.Kind == Int || v.Kind == Uint):
+		magnitude := uint64(v.Int)
+		if v.Kind == Int && v.Int < 0 {
+			magnitude = -magnitude
+		}
+		if bits.Len64(magnitude)-bits.TrailingZeros64(magnitude) > 53 {
+			return Value{Kind: Text, Bytes: AppendText(nil, v)}
 		}
 	}
 	return Parse(k, AppendText(nil, v))

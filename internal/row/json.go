@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // appendCanonicalJSON appends a form of the document that ignores spacing, the order of keys, escapes and the spelling
@@ -76,13 +79,36 @@ func (w *jsonWalk) text() []byte {
 			end, escaped = end+1, true
 		}
 	}
-	quoted := w.rest[:end+1]
-	w.rest = w.rest[end+1:]
-	var plain string
-	if escaped && json.Unmarshal(quoted, &plain) == nil {
-		return []byte(plain)
+	text := w.rest[1:end]
+	if w.rest = w.rest[end+1:]; escaped {
+		return unescape(text)
 	}
-	return quoted[1:end]
+	return text
+}
+
+// unescape keeps half surrogate pairs and invalid UTF-8 distinct, where encoding/json would make U+FFFD of them all.
+func unescape(text []byte) []byte {
+	unit := func() rune {
+		n, _ := strconv.ParseUint(string(text[2:6]), 16, 16)
+		return rune(n)
+	}
+	out := make([]byte, 0, len(text))
+	for at := bytes.IndexByte(text, '\\'); at >= 0; at = bytes.IndexByte(text, '\\') {
+		if out, text = append(out, text[:at]...), text[at:]; text[1] != 'u' {
+			out, text = append(out, "\"\\/\b\f\n\r\t"[strings.IndexByte(`"\/bfnrt`, text[1])]), text[2:]
+			continue
+		}
+		r := unit()
+		if text = text[6:]; bytes.HasPrefix(text, []byte(`\u`)) && utf16.DecodeRune(r, unit()) != utf8.RuneError {
+			r, text = utf16.DecodeRune(r, unit()), text[6:]
+		}
+		if utf16.IsSurrogate(r) {
+			out = append(out, 0xed, 0x80|byte(r>>6)&0x3f, 0x80|byte(r)&0x3f)
+		} else {
+			out = utf8.AppendRune(out, r)
+		}
+	}
+	return append(out, text...)
 }
 
 func (w *jsonWalk) object(dst []byte) []byte {

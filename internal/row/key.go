@@ -97,6 +97,9 @@ func (k Key) Tuple() (Tuple, error) {
 				return nil, ErrBadKey
 			}
 			v.Bytes, size = bytes.ReplaceAll(k[:end], []byte{0, 0xff}, []byte{0}), end+2
+			if v.Kind == Decimal && Parse(Decimal, v.Bytes).Kind != Decimal {
+				return nil, ErrBadKey
+			}
 		}
 		t, k = append(t, v), k[size:]
 	}
