@@ -7,6 +7,8 @@ package postgres
 import (
 	"context"
 	"errors"
+	"sync"
+	"sync/atomic"
 
 	"etlctl/internal/engine/sqlbase"
 	"etlctl/internal/row"
@@ -22,12 +24,18 @@ type Engine struct {
 	dialect
 	pool     *pool
 	writable bool
+	// subscribing makes callers change the slot and the publication in turn.
+	subscribing sync.Mutex
+	// stream is the one that Follow is reading, if any. It holds the slot, so only it can confirm.
+	stream atomic.Pointer[stream]
 }
 
 var (
 	_ target.Target      = (*Engine)(nil)
 	_ source.Snapshotter = (*Engine)(nil)
 	_ source.Clock       = (*Engine)(nil)
+	_ source.Inspector   = (*Engine)(nil)
+	_ source.Log         = (*Engine)(nil)
 )
 
 // Open checks the URL, and connects only when first needed.

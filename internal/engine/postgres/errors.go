@@ -107,6 +107,8 @@ func (p *pool) classify(ctx context.Context, sql string, err error, closed bool)
 		// Two sessions created the same name at once.
 		code == "23505" && pgErr.SchemaName == "pg_catalog":
 		class, remedy = fault.Transient, "run again"
+	case code == "55006" && strings.Contains(pgErr.Message, "slot"):
+		class, remedy = fault.Busy, slotRemedy
 	case code == "42501":
 		remedy = p.grantFor(pgErr.Message, sql)
 	case code == "25006", code == "0A000" && strings.Contains(pgErr.Message, "during recovery"):
@@ -158,6 +160,9 @@ func (p *pool) grantFor(message, sql string) string {
 	if m == nil {
 		if strings.Contains(message, "row-level security") {
 			return "ALTER ROLE " + user + " BYPASSRLS"
+		}
+		if strings.Contains(message, "replication") {
+			return "ALTER ROLE " + user + " REPLICATION"
 		}
 		return "grant " + user + " that privilege"
 	}

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"encoding/binary"
 	"math"
 	"slices"
 	"time"
@@ -113,13 +112,15 @@ func decodeRow(rows *row.Chunk, kinds []row.Kind, cells [][]byte) {
 			rows.AddNull()
 		case kind.HasBytes():
 			rows.AddBytes(kind, cell)
+		case kind == row.Float:
+			rows.Add(floatValue(decodeFloat(cell)))
 		case len(cell) == 8:
-			// The server's bigint, double and times, infinities included, are a Value's bit for bit.
-			rows.AddInt(kind, int64(binary.BigEndian.Uint64(cell)))
+			// The server's bigint and times, infinities included, are a Value's bit for bit.
+			rows.AddInt(kind, int64(bigEndian.Uint64(cell)))
 		case len(cell) == 4:
-			rows.AddInt(kind, widen(kind, binary.BigEndian.Uint32(cell)))
+			rows.AddInt(kind, widen(kind, bigEndian.Uint32(cell)))
 		case len(cell) == 2:
-			rows.AddInt(kind, int64(int16(binary.BigEndian.Uint16(cell))))
+			rows.AddInt(kind, int64(int16(bigEndian.Uint16(cell))))
 		default:
 			rows.AddInt(kind, int64(cell[0]))
 		}
@@ -128,8 +129,6 @@ func decodeRow(rows *row.Chunk, kinds []row.Kind, cells [][]byte) {
 
 func widen(kind row.Kind, word uint32) int64 {
 	switch n := int32(word); {
-	case kind == row.Float:
-		return row.FloatValue(float64(math.Float32frombits(word))).Int
 	case kind == row.Date && n == math.MaxInt32:
 		return row.Future
 	case kind == row.Date && n == math.MinInt32:
@@ -137,4 +136,19 @@ func widen(kind row.Kind, word uint32) int64 {
 	default:
 		return int64(n)
 	}
+}
+
+func decodeFloat(cell []byte) float64 {
+	if len(cell) == 4 {
+		return float64(math.Float32frombits(bigEndian.Uint32(cell)))
+	}
+	return math.Float64frombits(bigEndian.Uint64(cell))
+}
+
+// floatValue gives every NaN the same bits, since the log has only the word.
+func floatValue(f float64) row.Value {
+	if math.IsNaN(f) {
+		f = math.NaN()
+	}
+	return row.FloatValue(f)
 }
