@@ -23,6 +23,7 @@ type engine interface {
 	target.Target
 	source.Snapshotter
 	source.Clock
+	source.Inspector
 }
 
 func open(family testdb.Family, url string, o source.Options) (engine, error) {

@@ -240,6 +240,19 @@ func TestSnapshotSeesOneMoment(t *testing.T) {
 	})
 }
 
+func TestInspectNeedsOnlySelect(t *testing.T) {
+	each(t, func(r rig) {
+		page := manyRows(r)
+		page.After, page.Order, page.Limit = row.Tuple{row.IntValue(9000)}, source.Ascending, 10
+		scan := page
+		scan.By = page.Columns[1:]
+		facts, err := r.reader().e.Inspect(r.ctx, []source.Subject{
+			{Table: page.Table, Key: []string{"id"}, Page: &page}, {Table: page.Table, Key: []string{"v"}, Page: &scan}})
+		r.must(err)
+		r.equal("verdicts", []source.Verdict{facts[0].Snapshot.Verdict, facts[0].Paging.Verdict, facts[1].Paging.Verdict}, "[yes yes no]")
+	})
+}
+
 func TestClock(t *testing.T) {
 	each(t, func(r rig) {
 		r.exec("CREATE TABLE t (id int)")
