@@ -21,6 +21,8 @@ type Limits struct {
 	Trims bool
 	// Odd reports whether the column keeps this odd text; nil means none.
 	Odd func(text []byte) bool
+	// AnyClass says that the column keeps the odd cells that are not Text.
+	AnyClass bool
 	// Check is the engine's own last word on a value that passed all else: a reason, or "".
 	Check func(v Value) string
 }
@@ -65,7 +67,7 @@ func (c *Column) Refuses(v Value) string {
 		}
 		return ""
 	case v.Kind != t.Kind && t.Kind != Mixed:
-		if t.Limits.Odd == nil || !t.Limits.Odd(v.Bytes) {
+		if v.Kind != Text && !t.Limits.AnyClass || v.Kind == Text && (t.Limits.Odd == nil || !t.Limits.Odd(v.Bytes)) {
 			return "not a value of " + t.String()
 		}
 	case !v.IsFinite():

@@ -71,7 +71,8 @@ func (k Kind) IsTime() bool { return k >= Date && k <= Instant }
 // Value is one cell. The zero Value is NULL.
 //
 // A cell is NULL, or of its column's kind, or else odd: Text that the column's kind cannot express, such as a MySQL
-// zero date or a word in a SQLite integer column.
+// zero date or a word in a SQLite integer column. Where SQLite would not store that text as the same again, as with a
+// blob in a text column, the odd cell has the kind of its storage class instead.
 type Value struct {
 	Kind  Kind
 	Int   int64

@@ -12,7 +12,8 @@ import (
 // codec converts between one column's cells and what SQLite stores, which is an Int, Float, Text or Bytes.
 //
 // Unless the column is Parsed, a cell has the column's kind only if writing it would store the same again. Any other
-// spelling comes as odd Text. That is what lets a key find its row, and a copy keep its text.
+// spelling comes as odd Text or, where that too would be stored differently, in its own storage class. That is what lets
+// a key find its row, and a copy store the same.
 type codec struct {
 	kind     row.Kind
 	scale    int
@@ -57,10 +58,13 @@ func (c *codec) cell(stored row.Value) row.Value {
 		v = row.Convert(stored, row.Text)
 	}
 	v = row.Convert(v, c.kind)
-	if storable := v.Kind != row.Float || !v.IsNaN(); v.Kind == row.Text || c.parsed && storable || same(c.stored(v), stored) {
+	if storable := v.Kind != row.Float || !v.IsNaN(); c.parsed && storable || same(c.stored(v), stored) {
 		return v
 	}
-	return row.Convert(stored, row.Text)
+	if v = row.Convert(stored, row.Text); same(c.stored(v), stored) {
+		return v
+	}
+	return stored
 }
 
 func padScale(digits []byte, scale int) []byte {
@@ -118,20 +122,6 @@ func (c *codec) keeps(v row.Value) bool {
 	}
 	back = row.Convert(back, v.Kind)
 	return same(back, v) || back.Kind == v.Kind && bytes.Equal(row.AppendCanonical(nil, back), row.AppendCanonical(nil, v))
-}
-
-// spellings returns every stored value that is read as the cell v.
-func (c *codec) spellings(v row.Value) []row.Value {
-	if v.Kind != row.Text {
-		return []row.Value{c.stored(v)}
-	}
-	var all []row.Value
-	for _, kind := range [...]row.Kind{row.Text, row.Bytes, row.Int, row.Float} {
-		if stored := row.Convert(v, kind); stored.Kind == kind && same(c.cell(stored), v) && same(c.stored(stored), stored) {
-			all = append(all, stored)
-		}
-	}
-	return all
 }
 
 // affinity is the storage class to which a column converts what it can.

@@ -64,27 +64,7 @@ func (dialect) Traits() sqlbase.Traits {
 	return sqlbase.Traits{RowComparison: true, KeysPerStatement: 500, Match: match}
 }
 
-// match finds each key under every stored value that is read as it.
+// match puts a SELECT around the VALUES, without which several of them are not looked up in an index.
 func match(columns row.Columns, keys *row.Chunk, rows []int) string {
-	codecs := codecsOf(columns)
-	var list []byte
-	var expand func(r, col int, head []byte)
-	expand = func(r, col int, head []byte) {
-		if col == len(columns) {
-			list = append(append(append(list, ",("...), head[1:]...), ')')
-			return
-		}
-		for _, stored := range codecs[col].spellings(keys.At(r, col)) {
-			expand(r, col+1, appendStored(append(head, ','), stored))
-		}
-	}
-	head := make([]byte, 0, 256)
-	for _, r := range rows {
-		expand(r, 0, head)
-	}
-	if len(list) == 0 {
-		return "0"
-	}
-	// Without the SELECT around them, several VALUES are not looked up in an index.
-	return fmt.Sprintf("(%s) IN (SELECT * FROM (VALUES %s))", queries.Names(columns.Names()), list[1:])
+	return queries.In("SELECT * FROM (VALUES ", columns, keys, rows) + ")"
 }

@@ -242,6 +242,28 @@ func TestTablesOwnRulesLoseNoRow(t *testing.T) {
 	}
 }
 
+func TestRefillEvictsNoRow(t *testing.T) {
+	e := open(t, newFile(t, "CREATE TABLE T (u UNIQUE ON CONFLICT REPLACE); CREATE TABLE stage AS SELECT 1 AS u FROM "+series(2)).URL, true)
+	from, to := describe(t, e, "stage"), describe(t, e, "T")
+	err := e.Transact(t.Context(), func(tx target.Tx) error { return tx.Refill(t.Context(), from, to, []string{"u"}) })
+	if r, ok := errors.AsType[*target.Rejection](err); !ok || r.Cause != target.Duplicate {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestRenameLeavesViewsAndForeignKeysWithTheName(t *testing.T) {
+	db := newFile(t, `CREATE TABLE t (id INTEGER PRIMARY KEY); CREATE TABLE stage (id INTEGER PRIMARY KEY); INSERT INTO stage VALUES (2);
+		CREATE VIEW v AS SELECT id FROM t; CREATE TABLE child (p REFERENCES t)`)
+	e := open(t, db.URL, true)
+	live := source.Name{Table: "t"}
+	must(t, e.Transact(t.Context(), func(tx target.Tx) error {
+		return tx.Rename(t.Context(), []target.Rename{{From: live, To: source.Name{Table: "kept"}}, {From: source.Name{Table: "stage"}, To: live}})
+	}))
+	if got := db.Value(t, `SELECT v.id || "table" FROM v, pragma_foreign_key_list('child')`); got != "2t" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestInspectSuggestsStatementsThatWork(t *testing.T) {
 	db := newFile(t, `CREATE TABLE "a b" (k TEXT NOT NULL, v)`)
 	e := open(t, db.URL, false)

@@ -67,7 +67,7 @@ func (r reader) rewrite(q source.Query, needed []bool) (sqlbase.Reader, source.Q
 		if !needed[i] {
 			// No key is passed over as impossible: the column may hold anything.
 			q.By[i].Type = retyped(c.Type, c.Type.Kind)
-			q.By[i].Type.Limits.Odd = func([]byte) bool { return true }
+			q.By[i].Type.Limits.Odd, q.By[i].Type.Limits.AnyClass = func([]byte) bool { return true }, true
 			continue
 		}
 		q.By[i] = addRank(c, fmt.Sprint(i))

@@ -9,7 +9,6 @@ import (
 
 	"etlctl/internal/engine/sqlbase"
 	"etlctl/internal/row"
-	"etlctl/internal/source"
 	"etlctl/internal/target"
 )
 
@@ -83,6 +82,14 @@ func (s *session) Exec(ctx context.Context, sql string) (int64, error) {
 	if !s.inTransaction() {
 		return 0, errUndone
 	}
+	if rest, ok := strings.CutPrefix(sql, "INSERT INTO "); ok {
+		table := token{text: tokenPattern.FindString(strings.TrimPrefix(rest, "`main`."))}
+		or, err := s.conflictRule(ctx, table.name())
+		if err != nil {
+			return 0, err
+		}
+		sql = "INSERT" + or + " INTO " + rest
+	}
 	n, err := s.conn.Exec(ctx, sql)
 	return n, s.judged(err)
 }
@@ -95,7 +102,7 @@ func (s *session) write(ctx context.Context, r target.Rows, upsert bool) error {
 	if !s.inTransaction() {
 		return errUndone
 	}
-	or, err := s.conflictRule(ctx, r.Table.Name)
+	or, err := s.conflictRule(ctx, r.Table.Name.Table)
 	if err != nil {
 		return err
 	}
@@ -151,8 +158,8 @@ func updateSQL(or string, r target.Rows) string {
 
 // conflictRule overrides a table's own ON CONFLICT, which could evict or skip rows. Other tables get no rule, since it
 // would override those in their triggers too.
-func (c *conn) conflictRule(ctx context.Context, name source.Name) (string, error) {
-	sql, err := c.definition(ctx, name.Table)
+func (c *conn) conflictRule(ctx context.Context, table string) (string, error) {
+	sql, err := c.definition(ctx, table)
 	if hasWord(tokenize(sql), "CONFLICT") {
 		return " OR ABORT", err
 	}

@@ -46,17 +46,14 @@ func (s *survey) add(t row.Type, parsed bool, fits func(*candidate, row.Value) b
 	s.candidates = append(s.candidates, &candidate{row.Column{Type: t}, codecOf(&t), fits})
 }
 
-// reproduces accepts a value that would be stored again as it is.
-func reproduces(c *candidate, stored row.Value) bool {
-	v := c.codec.cell(stored)
-	return v.Kind == stored.Kind || same(c.codec.stored(v), stored)
+// expressible accepts a value whose cell is of the type, or is odd text.
+func expressible(c *candidate, stored row.Value) bool {
+	kind := c.codec.cell(stored).Kind
+	return kind == c.column.Type.Kind || kind == row.Text
 }
 
-// exactly accepts a value of the type that would be stored again as it is.
-func exactly(c *candidate, stored row.Value) bool { return byValue(c, stored) && reproduces(c, stored) }
-
-// byValue accepts any spelling of a value of the type.
-func byValue(c *candidate, stored row.Value) bool {
+// ofType accepts a value whose cell is of the type, and within its bounds.
+func ofType(c *candidate, stored row.Value) bool {
 	v, t := c.codec.cell(stored), &c.column.Type
 	switch {
 	case v.Kind != t.Kind:
@@ -72,18 +69,18 @@ func byValue(c *candidate, stored row.Value) bool {
 }
 
 func likeSurvey(t row.Type, inKey bool) *survey {
-	s, fits := newSurvey(), reproduces
+	s, fits := newSurvey(), expressible
 	if inKey && t.Kind == row.Int {
-		fits = exactly
+		fits = ofType
 	}
 	s.add(retyped(t, t.Kind), false, fits)
-	s.add(retyped(t, row.Mixed), false, fits)
+	s.add(retyped(t, row.Mixed), false, nil)
 	return s
 }
 
 // foreignSurvey never yields Mixed, which no other engine has. A key takes a kind only if its values are exact in it, so
-// that it can be looked up in its index and two spellings stay two keys.
-func foreignSurvey(t row.Type, inKey bool) *survey {
+// that two spellings stay two keys.
+func foreignSurvey(t row.Type, inKey, indexed bool) *survey {
 	var types []row.Type
 	if t.Kind != row.Mixed {
 		types = append(types, t)
@@ -95,17 +92,19 @@ func foreignSurvey(t row.Type, inKey bool) *survey {
 	}
 	s := newSurvey()
 	for _, t := range types {
-		// Other spellings of these are common, and may come later.
+		// A Parsed column takes the spellings that come later too, but is not looked up in its index.
 		spelledFreely := t.Kind.IsTime() || t.Kind == row.Duration || t.Kind == row.UUID || t.Kind == row.Bool
-		if inKey || !spelledFreely {
-			s.add(t, false, exactly)
+		if inKey || indexed && !spelledFreely {
+			s.add(t, false, ofType)
 		}
 		if !inKey {
-			s.add(t, true, byValue)
+			s.add(t, true, ofType)
 		}
 	}
-	s.add(retyped(t, row.Text), true, byValue)
-	s.add(retyped(t, row.Bytes), true, byValue)
+	if inKey {
+		s.add(retyped(t, row.Text), true, ofType)
+	}
+	s.add(retyped(t, row.Bytes), true, nil)
 	return s
 }
 
@@ -116,14 +115,19 @@ func (e *Engine) Survey(ctx context.Context, t *source.Table, likeTarget bool) (
 	var surveys []*survey
 	var stored row.Columns
 	for i, c := range columns {
-		inKey := slices.ContainsFunc(t.Indexes, func(ix source.Index) bool { return ix.Unique && slices.Contains(ix.Columns, c.Name) })
-		switch enforced := c.Type.Limits.Odd == nil; {
-		case enforced, likeTarget && c.Type.Kind == row.Mixed:
+		var inKey, indexed bool
+		for _, ix := range t.Indexes {
+			if slices.Contains(ix.Columns, c.Name) {
+				inKey, indexed = inKey || ix.Unique, true
+			}
+		}
+		switch {
+		case !c.Type.Limits.AnyClass, likeTarget && c.Type.Kind == row.Mixed:
 			continue
 		case likeTarget:
 			surveys = append(surveys, likeSurvey(c.Type, inKey))
 		default:
-			surveys = append(surveys, foreignSurvey(c.Type, inKey))
+			surveys = append(surveys, foreignSurvey(c.Type, inKey, indexed))
 		}
 		at, stored = append(at, i), append(stored, row.Column{Name: c.Name, Type: row.Type{Kind: row.Mixed}})
 	}

@@ -24,7 +24,7 @@ func affinityOf(declared string) affinity {
 		return textAffinity
 	case has("BLOB"), declared == "":
 		return noAffinity
-	case has("REAL", "FLOA", "DOUB"):
+	case has("REAL", "FLOA", "DOUB"): //nolint:misspell // SQLite's own fragments
 		return realAffinity
 	}
 	return numericAffinity
@@ -88,6 +88,7 @@ func typeOf(declared, mark string, enforced, promised bool) row.Type {
 		c := blank // the limits are shared between goroutines, and a codec is not
 		return c.keeps(v)
 	}
+	t.Limits.AnyClass = true
 	t.Limits.Odd = func(text []byte) bool { return keeps(row.Value{Kind: row.Text, Bytes: text}) }
 	if kind == row.Decimal || kind == row.JSON || kind == row.Mixed {
 		t.Limits.Check = func(v row.Value) string {

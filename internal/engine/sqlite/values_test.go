@@ -69,21 +69,44 @@ func TestEveryKeyFindsItsRow(t *testing.T) {
 
 func TestLikeCopyStoresTheSame(t *testing.T) {
 	from, all, fromRows := everyValue(t, "UNIQUE")
-	db := newFile(t)
-	to := open(t, db.URL, true)
-	for _, table := range all {
-		columns := surveyed(t, from, table, true)
-		definitions, err := to.Declare(t.Context(), columns, []int{0})
-		must(t, err)
-		must(t, to.Create(t.Context(), target.Layout{Name: table.Name, Columns: definitions, Key: []string{"k"}}))
-		made, rows := describe(t, to, table.Name.Table), read(t, from, source.Query{Table: table, Columns: columns})
-		for _, m := range rows.Fit(columns, made.Columns) {
-			t.Errorf("%s refuses %s: %s", columns[0].Type, rows.Tuple(m.Row, nil), m.Reason)
+	for _, foreseen := range []bool{true, false} {
+		db := newFile(t)
+		to := open(t, db.URL, true)
+		for _, table := range all {
+			// The described columns stand for a survey that was made before the values came.
+			columns, layout := table.Columns, target.Layout{Name: table.Name}
+			if foreseen {
+				columns, layout.Key = surveyed(t, from, table, true), []string{"k"}
+			}
+			var err error
+			layout.Columns, err = to.Declare(t.Context(), columns, columns.Indexes(layout.Key))
+			must(t, err)
+			must(t, to.Create(t.Context(), layout))
+			made, rows := describe(t, to, table.Name.Table), read(t, from, source.Query{Table: table, Columns: columns})
+			for _, m := range rows.Fit(columns, made.Columns) {
+				t.Errorf("%s refuses %s: %s", columns[0].Type, rows.Tuple(m.Row, nil), m.Reason)
+			}
+			must(t, insert(t.Context(), to, made, rows))
+			dump := fmt.Sprintf("SELECT typeof(k), quote(k), hex(k), (SELECT type FROM pragma_table_info('%s')) FROM %[1]s ORDER BY k", table.Name)
+			if got, want := db.Rows(t, dump), fromRows(dump); !reflect.DeepEqual(got, want) {
+				t.Errorf("%s:\ngot  %q\nwant %q", columns[0].Type, got, want)
+			}
 		}
-		must(t, insert(t.Context(), to, made, rows))
-		dump := fmt.Sprintf("SELECT typeof(k), quote(k), hex(k), (SELECT type FROM pragma_table_info('%s')) FROM %[1]s ORDER BY k", table.Name)
-		if got, want := db.Rows(t, dump), fromRows(dump); !reflect.DeepEqual(got, want) {
-			t.Errorf("%s:\ngot  %q\nwant %q", columns[0].Type, got, want)
+	}
+}
+
+func TestEveryKeyPages(t *testing.T) {
+	e, all, _ := everyValue(t, "UNIQUE")
+	for _, table := range all {
+		q := source.Query{Table: table, Columns: table.Columns, By: table.Columns, Order: source.Ascending}
+		whole := read(t, e, q)
+		q.Limit = 1
+		for r := range whole.Len() {
+			page := read(t, e, q)
+			if page.Len() != 1 || !same(page.At(0, 0), whole.At(r, 0)) {
+				t.Fatalf("%s: the page after %s is not %s", table.Columns[0].Type, q.After, whole.Tuple(r, nil))
+			}
+			q.After = page.Tuple(0, nil)
 		}
 	}
 }
@@ -114,7 +137,7 @@ func TestLimitsAreWhatAffinityKeeps(t *testing.T) {
 			if accepted := column.Refuses(v) == ""; accepted != same(cells.At(r, 0), v) {
 				t.Errorf("%q: %q accepted: %t, but reads back as %s", declared, text, accepted, cells.Tuple(r, nil))
 			}
-			if reason := column.Refuses(cells.At(r, 0)); reason != "" && stored.At(r, 0).IsFinite() {
+			if reason := column.Refuses(cells.At(r, 0)); reason != "" {
 				t.Errorf("%q holds %s, yet: %s", declared, cells.Tuple(r, nil), reason)
 			}
 		}
