@@ -33,6 +33,7 @@ const (
 // Steps at which tests force a race.
 const (
 	BucketScanned Name = "bucket-scanned"
+	Reread        Name = "reread"
 	LedgerRead    Name = "ledger-read"
 )
 

@@ -124,6 +124,18 @@ func (c *Chunk) Pick(rows, columns []int) *Chunk {
 	return out
 }
 
+// Slice returns the rows from up to to: the chunk itself if those are all, and otherwise a copy.
+func (c *Chunk) Slice(from, to int) *Chunk {
+	if from == 0 && to == c.Len() {
+		return c
+	}
+	out := NewChunk(c.width)
+	for r := from; r < to; r++ {
+		out.AddRow(c, r)
+	}
+	return out
+}
+
 // Tuple returns a lasting copy of some columns of row r; nil columns means all.
 func (c *Chunk) Tuple(r int, columns []int) Tuple {
 	one := c.Pick([]int{r}, columns)

@@ -90,3 +90,10 @@ type Surveyor interface {
 	// of a like engine, it returns types under which every value arrives as it is stored.
 	Survey(ctx context.Context, t *Table, likeTarget bool) (row.Columns, error)
 }
+
+// Keyed is a source that can be synced: it can confirm a change by key, and tell its size before deletes go out.
+type Keyed interface {
+	Source
+	Finder
+	Counter
+}

@@ -50,6 +50,8 @@ type Detail struct {
 	// Stage is the table into which Epoch is being loaded, and Previous the one that keeps the epoch before LiveEpoch.
 	Stage    string `json:"stage,omitempty"`
 	Previous string `json:"previous,omitempty"`
+	// Trash are tables of ours that may exist and are not wanted.
+	Trash []string `json:"trash,omitempty"`
 	// Swap is set from just before a rename until it is known to have happened.
 	Swap *Swap `json:"swap,omitempty"`
 	// RolledBack is the time of a rollback that has paused the table.
@@ -60,9 +62,10 @@ type Detail struct {
 // Swap is the intent to rename the live table to Keep, if there is one, and From to the live table. Renames are
 // atomic, so it has happened exactly when From is gone.
 type Swap struct {
-	From     string `json:"from"`
-	Keep     string `json:"keep,omitempty"`
-	Rollback bool   `json:"rollback,omitempty"`
+	From string `json:"from"`
+	Keep string `json:"keep,omitempty"`
+	// TaskVersion is that of From, or 0 for a rollback.
+	TaskVersion int `json:"taskVersion,omitempty"`
 }
 
 // Held is a row that the target could not take.

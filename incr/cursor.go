@@ -1,0 +1,153 @@
+// Package incr is the hot channel: it follows a cursor column or a change log from a checkpoint.
+package incr
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"etlctl/internal/pace"
+	"etlctl/internal/queue"
+	"etlctl/internal/row"
+	"etlctl/internal/source"
+	"etlctl/internal/state"
+	"etlctl/internal/task"
+)
+
+const (
+	// pageRows is about the most rows that are read under one hold of the queue's lease.
+	pageRows = 100_000
+	// counterSlack is how far behind its mark a counter is read again, for values drawn before the first run.
+	counterSlack = 1000
+)
+
+// Boundary returns the checkpoint from which a table that is read after this moment can be followed.
+func Boundary(ctx context.Context, o *task.Origin) (*state.Cursor, error) {
+	c, err := newCursor(o)
+	if err != nil {
+		return nil, err
+	}
+	mark, now, err := c.observe(ctx)
+	// Nothing tells how old these transactions are, so each costs a read of the whole table when it ends. That is
+	// worth a short wait where the table is large.
+	open := now.Open
+	for wait := 5 * time.Millisecond; err == nil && len(open) > 0 && o.Table.Rows > 50_000 && wait < time.Second; wait *= 4 {
+		var later source.Moment
+		if err = pace.Sleep(ctx, wait); err == nil {
+			later, err = c.now(ctx)
+		}
+		open = slices.DeleteFunc(later.Open, func(x source.Transaction) bool { return !x.Prepared && !slices.Contains(open, x) })
+	}
+	start := &state.Cursor{Mark: mark, Taken: time.Now(), Open: map[string]int64{}}
+	for _, x := range open {
+		start.Open[x.ID] = row.Past
+	}
+	return start, err
+}
+
+// Follow queues the rows whose cursor has reached the saved mark, less the overlap, and those whose cursor is NULL.
+func Follow(ctx context.Context, q *queue.Queue, saved *state.Cursor, overlap time.Duration) error {
+	c, err := newCursor(q.Origin)
+	if err != nil {
+		return err
+	}
+	mark, now, err := c.observe(ctx)
+	if err != nil {
+		return err
+	}
+	from, next, setBack := c.advance(saved, mark, now, overlap)
+	all := q.Origin.Query()
+	all.By, all.Nulls, all.From = row.Columns{c.column}, source.NoNulls, c.bound(from)
+	err = q.Origin.Ranges(ctx, all, q.Origin.Meter.Step(pageRows), func(page source.Query) error {
+		reached := *next
+		if page.Through != nil {
+			reached.Mark = min(mark, c.mark(page.Through))
+		} else if page.After == nil && !setBack && same(saved, next) {
+			return readPage(ctx, q, page, nil)
+		}
+		return readPage(ctx, q, page, func(t *state.Table) { t.Cursor = &reached })
+	})
+	if err != nil || c.column.NotNull {
+		return err
+	}
+	all.From, all.Nulls = nil, source.OnlyNulls
+	return readPage(ctx, q, all, nil)
+}
+
+func same(a, b *state.Cursor) bool {
+	return a.Mark == b.Mark && len(a.Earlier) == len(b.Earlier) && maps.Equal(a.Open, b.Open)
+}
+
+func readPage(ctx context.Context, q *queue.Queue, page source.Query, checkpoint func(*state.Table)) error {
+	o := q.Origin
+	label := queue.Label{Channel: string(o.Task.Mode)}
+	if from := append(page.From, page.After...); from != nil {
+		label.From = from[0].String()
+	}
+	if page.Through != nil {
+		label.To = page.Through[0].String()
+	}
+	if err := o.Rest(ctx); err != nil {
+		return err
+	}
+	if !page.Filter.All() {
+		// Rows that have left the filter are suspects, which a lookup then proves gone.
+		left, suspects := page, q.NewSorter()
+		defer suspects.Reset()
+		left.Columns, left.Filter.Inverse = o.Query().By, true
+		if err := o.Source.Read(ctx, left, func(rows *row.Chunk) (err error) {
+			for r := 0; r < rows.Len() && err == nil; r++ {
+				err = suspects.Add(rows.Tuple(r, nil).Key(), row.Fingerprint{})
+			}
+			return err
+		}); err != nil {
+			return err
+		}
+		if err := q.Recheck(ctx, label, suspects, false); err != nil {
+			return err
+		}
+	}
+	return q.Read(ctx, label, page, checkpoint)
+}
+
+// advance returns where this run must start reading, and the checkpoint to store once it has read everything.
+//
+// A transaction that was not open at some run began after it, so its cursor values are not below that run's mark.
+// Nothing of it can be seen while it stays open; when it has ended, the read goes back to that mark.
+func (c cursor) advance(saved *state.Cursor, mark int64, now source.Moment, overlap time.Duration) (from int64, next *state.Cursor, setBack bool) {
+	taken := time.Now()
+	next = &state.Cursor{Mark: mark, Taken: taken, Open: map[string]int64{}}
+	from = min(saved.Mark, mark)
+	for id, floor := range saved.Open {
+		if !slices.ContainsFunc(now.Open, func(x source.Transaction) bool { return x.ID == id }) {
+			from = min(from, floor)
+		}
+	}
+	for _, x := range now.Open {
+		floor, known := saved.Open[x.ID]
+		if !known {
+			if floor = saved.Mark; x.Prepared {
+				floor = from // it may be one of those that seem to have ended
+			}
+		}
+		next.Open[x.ID] = floor
+	}
+	if c.timed {
+		// If the clock was set back since the last run, this is the earliest that it can have shown.
+		earliest := c.wall(now.Time.Add(-taken.Sub(saved.Taken).Abs()))
+		from, setBack = min(from, earliest), earliest < from
+		return back(from, overlap.Microseconds()+c.repeated(from)), next, setBack
+	}
+	for _, earlier := range append(slices.Clone(saved.Earlier), state.Mark{Mark: saved.Mark, Until: taken}) {
+		if from = min(from, earlier.Mark); taken.Sub(earlier.Until) < overlap && earlier.Mark < mark {
+			next.Earlier = append(next.Earlier, earlier)
+		}
+	}
+	if overlap > 0 {
+		from = back(from, counterSlack)
+	}
+	return from, next, false
+}
+
+func back(mark, by int64) int64 { return max(mark, row.Past+by) - by }

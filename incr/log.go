@@ -1,0 +1,190 @@
+package incr
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"etlctl/internal/queue"
+	"etlctl/internal/source"
+	"etlctl/internal/state"
+)
+
+// Follower is a state directory's one reader of a source's log. It is safe for concurrent use.
+type Follower struct {
+	Dir     state.Dir
+	Log     source.Log
+	Address string
+	// Slot and Publication are a DBA's, or "".
+	Slot, Publication string
+	// MostRetained is the bytes of log beyond which a table that is not being followed stops holding the log back.
+	MostRetained int64
+
+	mu sync.Mutex
+}
+
+// session is the checkpoints, held under the log's lease.
+type session struct {
+	*state.Reader
+	sub  source.Subscription
+	save func() error
+}
+
+func (f *Follower) hold(ctx context.Context, use func(*session) error) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	lease, err := f.Dir.LogLease(ctx)
+	if err != nil {
+		return err
+	}
+	defer lease.Release()
+	readers, err := f.Dir.Readers()
+	if err != nil {
+		return err
+	}
+	reader, isNew := readers.For(f.Address)
+	s := &session{Reader: reader, sub: f.subscription(reader.ID), save: func() error { return f.Dir.SaveReaders(readers) }}
+	// The ID is stored before anything is named after it.
+	if isNew {
+		if err := s.save(); err != nil {
+			return err
+		}
+	}
+	return use(s)
+}
+
+func (f *Follower) subscription(id string) source.Subscription {
+	return source.Subscription{ID: id, Slot: f.Slot, Publication: f.Publication}
+}
+
+func feedOf(q *queue.Queue) source.Feed {
+	return source.Feed{Table: q.Origin.Table, Columns: q.Origin.Columns, Key: q.Origin.Key}
+}
+
+// Begin takes the boundary of a table that is about to be read whole.
+func (f *Follower) Begin(ctx context.Context, q *queue.Queue) error {
+	return f.hold(ctx, func(s *session) error {
+		s.sub.Feeds = []source.Feed{feedOf(q)}
+		standing, err := f.Log.Subscribe(ctx, s.sub)
+		if err != nil {
+			return err
+		}
+		horizon, err := q.Horizon(ctx)
+		if err != nil {
+			return err
+		}
+		if err := q.Change(ctx, func(t *state.Table) { t.Log = state.Log{Horizon: horizon} }); err != nil {
+			return err
+		}
+		s.Forget(q.Store.Name)
+		s.Checkpoints = append(s.Checkpoints,
+			state.Checkpoint{Table: q.Store.Name, Lineage: q.Lineage, Position: standing.Start, Tie: standing.Ties[0]})
+		return s.save()
+	})
+}
+
+// Leave stops following a table, and with the last one removes what was created at the source. It does nothing for a
+// source whose log this state has never used.
+func (f *Follower) Leave(ctx context.Context, table source.Name) error {
+	if readers, err := f.Dir.Readers(); err != nil || readers.Logs[f.Address] == nil {
+		return err
+	}
+	return f.hold(ctx, func(s *session) error {
+		s.Forget(table)
+		if err := s.save(); err != nil {
+			return err
+		}
+		return f.Log.Unsubscribe(ctx, s.sub, []source.Name{table}, len(s.Checkpoints) == 0)
+	})
+}
+
+// Follow queues each table's changes up to the log's present end, and returns each table's error. One that wraps
+// source.ErrGap asks for a rebuild. It confirms to the source only what is sealed for every table.
+func (f *Follower) Follow(ctx context.Context, queues []*queue.Queue) []error {
+	errs := make([]error, len(queues))
+	err := f.hold(ctx, func(s *session) error {
+		st := &stream{ctx: ctx, session: s, errs: errs}
+		defer st.close()
+		if err := f.admit(ctx, st, queues); err != nil {
+			return err
+		}
+		if len(st.tables) > 0 {
+			from := slices.MinFunc(st.tables, func(a, b *followed) int { return cmp.Compare(a.from.Offset, b.from.Offset) }).from
+			reached, err := f.Log.Follow(ctx, s.sub, from, st)
+			if err != nil {
+				return err
+			}
+			if err := st.settle(reached); err != nil {
+				return err
+			}
+		}
+		return f.release(ctx, st)
+	})
+	for i := range errs {
+		errs[i] = cmp.Or(errs[i], err)
+	}
+	return errs
+}
+
+// admit adds to the stream the tables whose checkpoints are still good.
+func (f *Follower) admit(ctx context.Context, st *stream, queues []*queue.Queue) error {
+	reaches := map[source.Position]error{}
+	for i, q := range queues {
+		t, err := q.Store.Load(ctx)
+		at := st.Find(q.Store.Name)
+		if err == nil && (at == nil || at.Lineage != t.Lineage || at.Sequence > t.Sequence) {
+			err = fmt.Errorf("%w: the table's checkpoint is gone", source.ErrGap)
+		} else if err == nil {
+			if _, asked := reaches[at.Position]; !asked {
+				reaches[at.Position] = f.Log.Reaches(ctx, st.sub, at.Position)
+			}
+			err = reaches[at.Position]
+		}
+		if st.errs[i] = err; err == nil {
+			st.tables = append(st.tables, &followed{q: q, index: i, from: at.Position, sent: t.Log.Sent, sequence: t.Sequence})
+			st.sub.Feeds = append(st.sub.Feeds, feedOf(q))
+		}
+	}
+	if len(st.tables) == 0 {
+		return nil
+	}
+	standing, err := f.Log.Subscribe(ctx, st.sub)
+	if err != nil {
+		return err
+	}
+	st.Retained = standing.Retained
+	for i, t := range st.tables {
+		if standing.Ties[i] != st.Find(t.q.Store.Name).Tie {
+			st.errs[t.index] = fmt.Errorf("%w: the table was replaced, or not published for a while", source.ErrGap)
+		}
+	}
+	return nil
+}
+
+// release lets the source discard the log that no table needs. Past the limit, a table that this run could not follow
+// gives up its place, and is rebuilt when it runs again.
+func (f *Follower) release(ctx context.Context, st *stream) error {
+	var current []source.Name
+	for _, t := range st.tables {
+		if st.errs[t.index] == nil {
+			current = append(current, t.q.Store.Name)
+		}
+	}
+	if len(current) == 0 {
+		return nil
+	}
+	if st.Retained > f.MostRetained {
+		st.Checkpoints = slices.DeleteFunc(st.Checkpoints, func(c state.Checkpoint) bool { return !slices.Contains(current, c.Table) })
+		if err := st.save(); err != nil {
+			return err
+		}
+	}
+	oldest := slices.MinFunc(st.Checkpoints, func(a, b state.Checkpoint) int { return cmp.Compare(a.Position.Offset, b.Position.Offset) })
+	if err := f.Log.Confirm(ctx, st.sub, oldest.Position); !errors.Is(err, source.ErrGap) {
+		return err
+	}
+	return nil
+}

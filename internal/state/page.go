@@ -1,0 +1,189 @@
+package state
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	bolt "go.etcd.io/bbolt"
+
+	"etlctl/internal/digest"
+	"etlctl/internal/row"
+)
+
+// Fingerprints lie in key order, packed into pages of which two fill one of bbolt's. A page is stored under a lower
+// bound of its keys, the first under firstPage. An entry is: the number of bytes that its key shares with the one
+// before, the number that follow (both as varints), those bytes, the fingerprint, and the tag.
+const pageBytes = 1960
+
+var firstPage = []byte{0}
+
+// entry is one key's record. A zero fingerprint, found only in the recent layer, says that the key is gone.
+type entry struct {
+	Key         row.Key
+	Fingerprint row.Fingerprint
+	// Tag is that of the bucket which last claimed the entry, or 0.
+	Tag byte
+}
+
+// layer reads the entries of one bbolt bucket in key order.
+type layer struct {
+	entry
+	valid bool
+	err   error
+
+	tx                  *Tx
+	cursor              *bolt.Cursor
+	bound, rest         []byte // the current page's key, and what is left of it
+	nextBound, nextPage []byte
+}
+
+func (tx *Tx) layer(bucket []byte) layer {
+	return layer{tx: tx, cursor: tx.bolt.Bucket(bucket).Cursor()}
+}
+
+// turnTo opens the page that key belongs on.
+func (l *layer) turnTo(key row.Key) {
+	bound, page := l.cursor.Seek(key)
+	if bound == nil {
+		bound, page = l.cursor.Last()
+	} else if !bytes.Equal(bound, key) && !bytes.Equal(bound, firstPage) {
+		bound, page = l.cursor.Prev()
+	}
+	l.open(bound, page)
+}
+
+func (l *layer) open(bound, page []byte) {
+	if l.bound, l.rest, l.nextBound = bound, nil, nil; bound == nil {
+		l.bound = firstPage
+		return
+	}
+	l.nextBound, l.nextPage = l.cursor.Next()
+	if l.err == nil {
+		l.rest, l.err = l.tx.unseal(bound, page)
+	}
+}
+
+// onPage reports whether a key that is not before the current page belongs on it.
+func (l *layer) onPage(key row.Key) bool {
+	return l.nextBound == nil || bytes.Compare(key, l.nextBound) < 0
+}
+
+func (l *layer) next() {
+	for !l.step() && l.nextBound != nil && l.err == nil {
+		l.open(l.nextBound, l.nextPage)
+	}
+}
+
+// step moves to the next entry of the current page.
+func (l *layer) step() bool {
+	if l.valid = len(l.rest) > 0 && l.err == nil; !l.valid {
+		return false
+	}
+	shared, own, rest := uint64(l.rest[0]), uint64(l.rest[1]), l.rest[2:]
+	if shared|own >= 0x80 {
+		var n, m int
+		shared, n = binary.Uvarint(l.rest)
+		own, m = binary.Uvarint(l.rest[n:])
+		rest = l.rest[n+m:]
+	}
+	l.Key = append(l.Key[:shared], rest[:own]...)
+	l.Fingerprint, l.Tag, l.rest = row.Fingerprint(rest[own:]), rest[own+16], rest[own+17:]
+	return true
+}
+
+// seek moves forward to the first entry whose key is key or later.
+func (l *layer) seek(key row.Key) {
+	if l.bound == nil || l.valid && !l.onPage(key) {
+		l.turnTo(key)
+		l.next()
+	}
+	for l.valid && bytes.Compare(l.Key, key) < 0 {
+		l.next()
+	}
+}
+
+// draft is entries in key order, on their way into pages.
+type draft struct {
+	entries digest.Entries
+	tags    []byte
+	size    int
+}
+
+func (d *draft) add(e *entry) {
+	if d.size += len(e.Key) + 19; len(d.tags) > 0 {
+		d.size -= digest.SharedPrefix(d.entries.Key(len(d.tags)-1), e.Key)
+	}
+	d.entries.Add(e.Key, e.Fingerprint)
+	d.tags = append(d.tags, e.Tag)
+}
+
+// storedPage has no value where the page is to go.
+type storedPage struct{ bound, value []byte }
+
+// pages empties the draft into pages of even size, the first under bound.
+func (d *draft) pages(out []storedPage, bound []byte) []storedPage {
+	if len(d.tags) == 0 && !bytes.Equal(bound, firstPage) {
+		return append(out, storedPage{bound: bound})
+	}
+	share := d.size / max(1, (d.size+pageBytes-1)/pageBytes)
+	page, written := make([]byte, 0, share+64), 0
+	var last row.Key
+	for i, tag := range d.tags {
+		key, f := d.entries.Key(i), d.entries.Fingerprint(i)
+		shared := digest.SharedPrefix(last, key)
+		size := len(key) - shared + 19
+		if written >= share && shared < bolt.MaxKeySize {
+			out = append(out, storedPage{bound, seal(bound, page)})
+			bound, page, written, shared = bytes.Clone(key[:shared+1]), make([]byte, 0, share+64), written-share, 0
+		}
+		page = binary.AppendUvarint(binary.AppendUvarint(page, uint64(shared)), uint64(len(key)-shared))
+		page = append(append(append(page, key[shared:]...), f[:]...), tag)
+		last, written = key, written+size
+	}
+	d.entries.Reset()
+	d.tags, d.size = d.tags[:0], 0
+	return append(out, storedPage{bound, seal(bound, page)})
+}
+
+// merge writes n entries, given in key order, into a layer, and returns how many keys it has gained. An entry with a
+// zero fingerprint removes its key, unless such are kept. All pages are read before any is written, because a bbolt
+// cursor does not survive a write.
+func (tx *Tx) merge(bucket []byte, n int, at func(i int) entry, keepZero bool) (gained int64, err error) {
+	l := tx.layer(bucket)
+	var d draft
+	var pages []storedPage
+	for i := 0; i < n && l.err == nil; {
+		l.turnTo(at(i).Key)
+		for l.step(); i < n; i++ {
+			e := at(i)
+			if !l.onPage(e.Key) {
+				break
+			}
+			for ; l.valid && bytes.Compare(l.Key, e.Key) < 0; l.step() {
+				d.add(&l.entry)
+			}
+			if l.valid && bytes.Equal(l.Key, e.Key) {
+				gained--
+				l.step()
+			}
+			if keepZero || e.Fingerprint != (row.Fingerprint{}) {
+				gained++
+				d.add(&e)
+			}
+		}
+		for ; l.valid; l.step() {
+			d.add(&l.entry)
+		}
+		pages = d.pages(pages, bytes.Clone(l.bound))
+	}
+	b := tx.bolt.Bucket(bucket)
+	b.FillPercent, err = 1, l.err
+	for i := 0; i < len(pages) && err == nil; i++ {
+		if pages[i].value == nil {
+			err = b.Delete(pages[i].bound)
+		} else {
+			err = b.Put(pages[i].bound, pages[i].value)
+		}
+	}
+	return gained, err
+}

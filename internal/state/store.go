@@ -1,0 +1,265 @@
+package state
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/oklog/ulid/v2"
+	bolt "go.etcd.io/bbolt"
+
+	"etlctl/internal/durable"
+	"etlctl/internal/fault"
+	"etlctl/internal/source"
+	"etlctl/internal/task"
+)
+
+const dbFile = "state.db"
+
+var (
+	recordsBucket = []byte("records")
+	allBuckets    = [][]byte{recordsBucket, baseLayer, recentLayer}
+	tableRecord   = []byte("table")
+)
+
+// Store is the state of one table. Its file is open only during View and Update, so that processes can take turns.
+type Store struct {
+	Name source.Name
+	leases
+	mu sync.Mutex
+}
+
+// Path is the table's folder.
+func (s *Store) Path() string { return s.path }
+
+// BatchDir holds the table's batches.
+func (s *Store) BatchDir() string { return filepath.Join(s.path, "batches") }
+
+// Tx is one step's view of the state. Update stores the changes made to its Table.
+type Tx struct {
+	Table
+	bolt  *bolt.Tx
+	store *Store
+}
+
+// Load returns the table's record, which is zero if there is no state.
+func (s *Store) Load(ctx context.Context) (t Table, err error) {
+	err = s.View(ctx, func(tx *Tx) error {
+		t = tx.Table
+		return nil
+	})
+	return t, err
+}
+
+// View calls use, unless there is no state. State that cannot be read is an error.
+func (s *Store) View(ctx context.Context, use func(*Tx) error) error {
+	if _, err := os.Stat(filepath.Join(s.path, dbFile)); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return s.step(ctx, false, use)
+}
+
+// Update commits, durably and as one, what change did. It creates the state if there is none.
+func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
+	return s.step(ctx, true, change)
+}
+
+// Change is Update for what cannot fail.
+func (s *Store) Change(ctx context.Context, change func(*Table)) error {
+	return s.Update(ctx, func(tx *Tx) error {
+		change(&tx.Table)
+		return nil
+	})
+}
+
+func (s *Store) step(ctx context.Context, write bool, use func(*Tx) error) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	lease, err := s.Wait(ctx, fileLease)
+	if err != nil {
+		return err
+	}
+	defer lease.Release()
+	// bbolt trusts its file: a damaged page makes it panic, or touch memory that is not mapped.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	var file *os.File
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = damaged(s.path, fmt.Errorf("%v", cause))
+			_ = file.Close()
+		}
+	}()
+	path := filepath.Join(s.path, dbFile)
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) && write {
+		err = s.create(path)
+	} else if err == nil && info.Size() == 0 {
+		return damaged(s.path, errors.New("the file is empty"))
+	}
+	if err != nil {
+		return fault.Fail("check the disk's space and the folder's permissions", "open state: %w", err)
+	}
+	db, err := bolt.Open(path, 0o600, &bolt.Options{ReadOnly: !write, Timeout: s.dir.Patience, NoStatistics: true,
+		OpenFile: func(name string, flag int, mode os.FileMode) (*os.File, error) {
+			f, err := os.OpenFile(name, flag, mode)
+			file = f
+			return f, err
+		}})
+	if _, system := errors.AsType[*fs.PathError](err); system {
+		return fault.Fail("check the folder's permissions", "open state: %w", err)
+	} else if err != nil {
+		return damaged(s.path, err)
+	}
+	db.AllocSize = 256 << 10
+	defer db.Close()
+	return s.transact(db, write, use)
+}
+
+func (s *Store) transact(db *bolt.DB, write bool, use func(*Tx) error) error {
+	btx, err := db.Begin(write)
+	if err != nil {
+		return err
+	}
+	defer btx.Rollback()
+	tx := &Tx{bolt: btx, store: s}
+	if slices.ContainsFunc(allBuckets, func(name []byte) bool { return btx.Bucket(name) == nil }) {
+		return damaged(s.path, errors.New("a part is missing"))
+	}
+	if err := getRecord(tx, tableRecord, &tx.Table); err != nil {
+		return err
+	}
+	if err := checkFormat(s.path, tx.FormatVersion); err != nil {
+		return err
+	}
+	if err := use(tx); err != nil || !write {
+		return err
+	}
+	if err = putRecord(btx, tableRecord, tx.Table); err == nil {
+		err = btx.Commit()
+	}
+	if err != nil {
+		return fault.Fail("free space in the state's folder, and run again", "save state: %w", err)
+	}
+	return nil
+}
+
+// create builds the file aside, so that one which exists is never empty.
+func (s *Store) create(path string) error {
+	draft := path + ".new"
+	defer os.Remove(draft)
+	if err := errors.Join(os.RemoveAll(draft), os.MkdirAll(s.BatchDir(), 0o700),
+		writeJSON(filepath.Join(s.path, labelFile), label{FormatVersion, s.Name})); err != nil {
+		return err
+	}
+	db, err := bolt.Open(draft, 0o600, &bolt.Options{NoSync: true, NoGrowSync: true})
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	if err := db.Update(func(btx *bolt.Tx) error {
+		for _, name := range allBuckets {
+			if _, err := btx.CreateBucket(name); err != nil {
+				return err
+			}
+		}
+		return putRecord(btx, tableRecord, Table{FormatVersion: FormatVersion, ID: ulid.Make().String()})
+	}); err != nil {
+		return err
+	}
+	return db.View(func(btx *bolt.Tx) error {
+		return durable.WriteFile(path, func(w io.Writer) error {
+			_, err := btx.WriteTo(w)
+			return err
+		})
+	})
+}
+
+// Remove deletes the table's state and batches. The caller holds all its leases.
+func (s *Store) Remove() error {
+	if err := os.RemoveAll(filepath.Join(s.path, dbFile)); err != nil {
+		return err
+	}
+	return os.RemoveAll(s.path)
+}
+
+func taskRecord(version int) []byte { return []byte("task/" + strconv.Itoa(version)) }
+
+// Task returns a stored version of the task.
+func (tx *Tx) Task(version int) (*task.Task, error) {
+	t := new(task.Task)
+	return t, getRecord(tx, taskRecord(version), t)
+}
+
+// AddTask stores t as the next version, and makes it current.
+func (tx *Tx) AddTask(t *task.Task) error {
+	tx.TaskVersion++
+	t.Version = tx.TaskVersion
+	return putRecord(tx.bolt, taskRecord(t.Version), t)
+}
+
+// Task returns a stored version of the task.
+func (s *Store) Task(ctx context.Context, version int) (t *task.Task, err error) {
+	err = s.step(ctx, false, func(tx *Tx) error {
+		t, err = tx.Task(version)
+		return err
+	})
+	return t, err
+}
+
+// Current returns the table's record and its task, which is nil if there is none yet.
+func (s *Store) Current(ctx context.Context) (record Table, t *task.Task, err error) {
+	err = s.View(ctx, func(tx *Tx) (err error) {
+		if record = tx.Table; record.TaskVersion > 0 {
+			t, err = tx.Task(record.TaskVersion)
+		}
+		return err
+	})
+	return record, t, err
+}
+
+func getRecord[T any](tx *Tx, key []byte, into *T) error {
+	text, err := tx.unseal(key, tx.bolt.Bucket(recordsBucket).Get(key))
+	if err == nil && json.Unmarshal(text, into) != nil {
+		err = damaged(tx.store.path, fmt.Errorf("record %s cannot be read", key))
+	}
+	return err
+}
+
+func putRecord[T any](btx *bolt.Tx, key []byte, value T) error {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return btx.Bucket(recordsBucket).Put(key, seal(key, text))
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// seal appends the CRC-32C of key and value, since bbolt has no checksums of its own.
+func seal(key, value []byte) []byte {
+	return binary.LittleEndian.AppendUint32(value, checksum(key, value))
+}
+
+func checksum(key, value []byte) uint32 {
+	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, value)
+}
+
+func (tx *Tx) unseal(key, sealed []byte) ([]byte, error) {
+	end := len(sealed) - 4
+	if end < 0 || !bytes.Equal(sealed[end:], binary.LittleEndian.AppendUint32(make([]byte, 0, 4), checksum(key, sealed[:end]))) {
+		return nil, damaged(tx.store.path, errors.New("a checksum fails"))
+	}
+	return sealed[:end], nil
+}

@@ -1,0 +1,183 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"etlctl/internal/digest"
+	"etlctl/internal/row"
+	"etlctl/internal/source"
+	"etlctl/internal/target"
+)
+
+// Phase is how far a table's baseline has come. The zero Phase means that it has none.
+type Phase string
+
+// Phases.
+const (
+	// Reading: a snapshot has pages left, and no other channel may feed the queue.
+	Reading Phase = "reading"
+	// Loading: the snapshot is read, and the epoch awaits its switch.
+	Loading Phase = "loading"
+	// Rebuilding: fingerprints are being read from the target, and no channel may feed the queue.
+	Rebuilding Phase = "rebuilding"
+	Live       Phase = "live"
+)
+
+// Table is all of a table's state but its tasks and fingerprints.
+type Table struct {
+	FormatVersion int `json:"formatVersion"`
+	// ID is the owner in the target's ledger.
+	ID string `json:"id"`
+	// Source and Target are the addresses that the state is bound to; Target is "" until one has been used.
+	Source      string      `json:"source"`
+	Target      string      `json:"target,omitempty"`
+	TargetTable source.Name `json:"targetTable,omitzero"`
+	TaskVersion int         `json:"taskVersion"`
+
+	Phase Phase `json:"phase"`
+	Epoch int64 `json:"epoch"`
+	Fence int64 `json:"fence"`
+	// Lineage is new with each epoch and rebuild. Work that began under another is void.
+	Lineage  string   `json:"lineage"`
+	Snapshot Snapshot `json:"snapshot,omitzero"`
+
+	// Sequence is that of the last sealed batch.
+	Sequence int64     `json:"sequence"`
+	Queue    []Pending `json:"queue,omitempty"`
+	// Applied is the last batch that the target has; at the start of a lineage, its BatchID is the Lineage.
+	Applied Receipt `json:"applied"`
+	// Held is a copy of the ledger's. Stuck says that the next batch would hold too many more.
+	Held  []target.Held `json:"held,omitempty"`
+	Stuck bool          `json:"stuck,omitempty"`
+	// RolledBack is a copy of the ledger's.
+	RolledBack time.Time `json:"rolledBack,omitzero"`
+
+	// Sum is that of the fingerprints, Tagged counts them by tag, but for tag 0, and Recent counts the recent layer.
+	Recent int64          `json:"recent,omitempty"`
+	Sum    digest.Sum     `json:"sum"`
+	Tagged map[byte]int64 `json:"tagged,omitempty"`
+	// Baseline is the table's size at the last full revolution, against which deletes are judged.
+	Baseline int64 `json:"baseline"`
+	// Verified is when the target was last found to hold what the fingerprints say.
+	Verified time.Time `json:"verified,omitzero"`
+
+	Cursor *Cursor `json:"cursor,omitempty"`
+	Log    Log     `json:"log,omitzero"`
+	Wheel  Wheel   `json:"wheel"`
+}
+
+// Snapshot is the progress of the current epoch.
+type Snapshot struct {
+	// After is the key of the last sealed row, from which a scan in key order goes on.
+	After row.Key `json:"after,omitempty"`
+	// Unopened says that the target may not know of the epoch yet.
+	Unopened bool `json:"unopened,omitempty"`
+	// MayShrink keeps an approval of --allow-mass-delete for the switch.
+	MayShrink bool `json:"mayShrink,omitempty"`
+}
+
+// Receipt names a batch.
+type Receipt struct {
+	Sequence int64  `json:"sequence"`
+	BatchID  string `json:"batchId"`
+}
+
+// Pending is a batch that is READY and not known to be applied.
+type Pending struct {
+	Receipt
+	Checksum string    `json:"checksum"`
+	Records  int       `json:"records"`
+	Bytes    int64     `json:"bytes"`
+	Created  time.Time `json:"created"`
+	Snapshot bool      `json:"snapshot,omitempty"`
+}
+
+// Cursor is the checkpoint of version, watermark and append. Marks are counter values or microseconds, and row.Past
+// is the beginning.
+type Cursor struct {
+	Mark int64 `json:"mark"`
+	// Taken is our own clock when Mark was taken.
+	Taken time.Time `json:"taken"`
+	// Earlier are a counter's marks that are still within the overlap, oldest first.
+	Earlier []Mark `json:"earlier,omitempty"`
+	// Open has each transaction that was open, with the mark of the last run before it appeared.
+	Open map[string]int64 `json:"open,omitempty"`
+}
+
+// Mark is a cursor's mark, and when the next one took its place.
+type Mark struct {
+	Mark  int64     `json:"mark"`
+	Until time.Time `json:"until"`
+}
+
+// Log says which log events may be older than what the queue already has: those below either offset.
+type Log struct {
+	// Horizon bounds what direct reads have seen.
+	Horizon uint64 `json:"horizon,omitempty"`
+	// Sent is above the offset of every sealed event.
+	Sent uint64 `json:"sent,omitempty"`
+}
+
+// Wheel is a table's buckets.
+type Wheel struct {
+	// By are the columns that the boundaries are values of, and Version counts the changes of the boundaries.
+	By      []string `json:"by,omitempty"`
+	Version int      `json:"version"`
+	Buckets []Bucket `json:"buckets"`
+	// Generation rises when every bucket must be checked anew.
+	Generation int `json:"generation"`
+}
+
+// Bucket is the rows after the previous bucket's boundary, up to and including its own.
+type Bucket struct {
+	// Through is nil for the last.
+	Through row.Key `json:"through,omitempty"`
+	Tag     byte    `json:"tag,omitempty"`
+	Rows    int64   `json:"rows"`
+	// Checked is when its last finished scan began, under this Generation of the wheel. Done says that it has been
+	// scanned in the current revolution.
+	Checked    time.Time `json:"checked"`
+	Generation int       `json:"generation"`
+	Done       bool      `json:"done,omitempty"`
+}
+
+// Revolved reports whether every bucket is Done, and only the closing of the revolution is left.
+func (w Wheel) Revolved() bool {
+	return len(w.Buckets) > 0 && !slices.ContainsFunc(w.Buckets, func(b Bucket) bool { return !b.Done })
+}
+
+// Behind reports whether the wheel owes work that cannot wait for its schedule.
+func (w Wheel) Behind() bool {
+	return w.Revolved() || slices.ContainsFunc(w.Buckets, func(b Bucket) bool { return b.Generation < w.Generation })
+}
+
+// Oldest is the time since which every row has been checked; zero without buckets.
+func (w Wheel) Oldest() (oldest time.Time) {
+	for i, b := range w.Buckets {
+		if i == 0 || b.Checked.Before(oldest) {
+			oldest = b.Checked
+		}
+	}
+	return oldest
+}
+
+// Restart drops the queue and the fingerprints, and begins a lineage in the given phase, with one bucket as of now.
+func (tx *Tx) Restart(phase Phase) error {
+	tx.Phase, tx.Lineage = phase, ulid.Make().String()
+	tx.Applied = Receipt{Sequence: tx.Sequence, BatchID: tx.Lineage}
+	tx.Queue, tx.Held, tx.Stuck, tx.RolledBack = nil, nil, false, time.Time{}
+	tx.Snapshot, tx.Cursor, tx.Log = Snapshot{}, nil, Log{}
+	tx.Wheel = Wheel{Version: tx.Wheel.Version + 1, Buckets: []Bucket{{Checked: time.Now()}}}
+	return tx.clearPrints()
+}
+
+// QueueBytes is the size of the batches that wait.
+func (t *Table) QueueBytes() (total int64) {
+	for _, p := range t.Queue {
+		total += p.Bytes
+	}
+	return total
+}

@@ -1,0 +1,66 @@
+package task
+
+import (
+	"context"
+
+	"etlctl/internal/fault"
+	"etlctl/internal/row"
+	"etlctl/internal/source"
+)
+
+// Mirror reads a target table in its task's terms, so that equal rows have equal keys and fingerprints.
+type Mirror struct {
+	Task  *Task
+	Table *source.Table
+	// Columns are the table's own, in the order of Task.Columns, and Key the positions of the key among them.
+	Columns row.Columns
+	Key     []int
+	// Mark is the column that marks deleted rows, which are not read; nil where there is none.
+	Mark *row.Column
+}
+
+// NewMirror fails if the table lacks one of the task's columns.
+func NewMirror(t *Task, table *source.Table) (*Mirror, error) {
+	m := &Mirror{Task: t, Table: table, Key: t.KeyAt()}
+	for _, c := range t.Columns {
+		i := table.Columns.Index(c.Name)
+		if alike := table.Columns.Match(c.Name); i < 0 && alike >= 0 && t.Columns.Index(table.Columns[alike].Name) < 0 {
+			i = alike
+		}
+		if i < 0 {
+			return nil, fault.Fail("add it, or run etlctl snapshot --apply", "the target table %s has no column %s", table.Name, c.Name)
+		}
+		m.Columns = append(m.Columns, table.Columns[i])
+	}
+	if i := table.Columns.Match(t.Rules.MarkDeleted); i >= 0 {
+		m.Mark = &table.Columns[i]
+	}
+	return m, nil
+}
+
+// Query returns the query for all rows, with the key as its By.
+func (m *Mirror) Query() source.Query {
+	return source.Query{Table: m.Table, Columns: m.Columns, Filter: source.Filter{SoftDelete: m.Mark}, By: m.Columns.Pick(m.Key)}
+}
+
+// Read emits the rows of q, whose columns are m.Columns.
+func (m *Mirror) Read(ctx context.Context, r source.Reader, q source.Query, emit source.Emit) error {
+	return r.Read(ctx, q, m.translated(emit))
+}
+
+// Find emits the rows that the server finds for the keys, marked ones too if q's filter is cleared.
+func (m *Mirror) Find(ctx context.Context, f source.Finder, q source.Query, keys []row.Key, emit source.Emit) error {
+	rows, err := row.KeyRows(keys, len(m.Key))
+	if err != nil {
+		return err
+	}
+	rows.Fit(m.Task.Columns.Pick(m.Key), q.By)
+	return f.Find(ctx, q, rows, m.translated(emit))
+}
+
+func (m *Mirror) translated(emit source.Emit) source.Emit {
+	return func(rows *row.Chunk) error {
+		rows.ReadAs(m.Columns, m.Task.Columns)
+		return emit(rows)
+	}
+}

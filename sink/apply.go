@@ -1,0 +1,104 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"etlctl/batch"
+	"etlctl/internal/failpoint"
+	"etlctl/internal/row"
+	"etlctl/internal/state"
+	"etlctl/internal/target"
+)
+
+// Drain applies the queue in order: up to hand, a sealed batch that is still in memory, or for nil all that is queued
+// at the call. It returns the number of batches and records that it applied.
+func (s *Sink) Drain(ctx context.Context, hand *batch.Batch) (batches, records int, err error) {
+	last := int64(-1)
+	if hand != nil {
+		last = hand.Manifest.Sequence
+	}
+	for more := true; more && err == nil; {
+		err = s.step(ctx, func() error {
+			if last < 0 {
+				last = s.state.Sequence
+			}
+			if more = len(s.state.Queue) > 0 && s.state.Queue[0].Sequence <= last; !more {
+				return nil
+			}
+			next := s.state.Queue[0]
+			if err := s.apply(ctx, next, hand); err != nil {
+				return err
+			}
+			batches, records, more = batches+1, records+next.Records, next.Sequence < last
+			return nil
+		})
+	}
+	return batches, records, err
+}
+
+func (s *Sink) apply(ctx context.Context, p state.Pending, b *batch.Batch) (err error) {
+	if b == nil || b.Manifest.BatchID != p.BatchID {
+		if b, err = batch.Read(s.Store.BatchDir(), p.BatchID, p.Checksum); errors.Is(err, batch.ErrDamaged) {
+			return fmt.Errorf("%w: batch %d: %w", ErrDiverged, p.Sequence, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	if err := s.open(ctx); err != nil {
+		return err
+	}
+	if s.ledger.Stage != "" && !p.Snapshot {
+		if err := s.keyStage(ctx); err != nil {
+			return err
+		}
+	}
+	m, err := s.destination(ctx, b.Manifest.TaskVersion)
+	if err != nil {
+		return err
+	}
+	err = s.commit(ctx, func(tx target.Tx, next *target.Ledger) error {
+		w := NewWriter(tx, m, next.Held, s.Synced)
+		if err := writeBatch(ctx, w, b); err != nil {
+			return err
+		}
+		if next.Held, err = w.Finish(ctx); err != nil {
+			return err
+		}
+		next.Sequence, next.BatchID = p.Sequence, p.BatchID
+		failpoint.Hit(failpoint.RowsWritten)
+		return nil
+	})
+	if errors.Is(err, ErrTooManyHeld) && !s.state.Stuck {
+		return errors.Join(err, s.Store.Change(ctx, func(t *state.Table) { t.Stuck = true }))
+	}
+	if err != nil {
+		return fmt.Errorf("apply batch %d: %w", p.Sequence, err)
+	}
+	failpoint.Hit(failpoint.TargetCommitted)
+	return s.acknowledge(ctx)
+}
+
+func writeBatch(ctx context.Context, w *Writer, b *batch.Batch) error {
+	if b.Len() > 0 && b.Ops[0] == batch.Snapshot {
+		return w.Load(ctx, b.Rows, b.Entries.Key)
+	}
+	var gone []row.Key
+	var kept []int
+	for i, op := range b.Ops {
+		if op == batch.Delete {
+			gone = append(gone, b.Entries.Key(i))
+		} else {
+			kept = append(kept, i)
+		}
+	}
+	if err := w.Delete(ctx, gone); err != nil {
+		return err
+	}
+	rows := b.Rows
+	if len(gone) > 0 {
+		rows = rows.Pick(kept, nil)
+	}
+	return w.Put(ctx, rows, func(i int) row.Key { return b.Entries.Key(kept[i]) })
+}

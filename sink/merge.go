@@ -1,0 +1,170 @@
+package sink
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"etlctl/internal/digest"
+	"etlctl/internal/failpoint"
+	"etlctl/internal/fault"
+	"etlctl/internal/row"
+	"etlctl/internal/source"
+	"etlctl/internal/target"
+	"etlctl/internal/task"
+)
+
+// merge is the switch for a table that must stay in place: in one transaction it saves the live rows as the previous
+// epoch, and writes those that differ from swap.From.
+func (s *Sink) merge(ctx context.Context, t *task.Task, swap target.Swap, live *source.Table) error {
+	from, to, err := s.mergeSides(ctx, t, swap, live)
+	if err != nil {
+		return err
+	}
+	kept, err := s.makeKeep(ctx, swap.Keep, to)
+	if err != nil {
+		return err
+	}
+	return s.commit(ctx, func(tx target.Tx, next *target.Ledger) (err error) {
+		if err := tx.Refill(ctx, to.Table, kept, to.Table.Columns.Names()); err != nil {
+			return err
+		}
+		failpoint.Hit(failpoint.PreviousSaved)
+		if next.Held, err = s.mergeRows(ctx, tx, from, to); err != nil {
+			return err
+		}
+		// A row that only waits for another table's switch must not keep that from happening.
+		if i := slices.IndexFunc(next.Held, func(h target.Held) bool { return h.Cause != target.Reference }); i >= 0 {
+			return fault.Ask("fix that row or the target's constraint, and run again", "the live table refuses %s", Describe(next.Held[i]))
+		}
+		failpoint.Hit(failpoint.MergeWritten)
+		promoted(next, swap)
+		return nil
+	})
+}
+
+func (s *Sink) mergeSides(ctx context.Context, t *task.Task, swap target.Swap, live *source.Table) (from, to *task.Mirror, err error) {
+	if live, err = s.fitLive(ctx, t, live); err != nil {
+		return nil, nil, err
+	}
+	if err := s.addKey(ctx, t, swap.From); err != nil {
+		return nil, nil, err
+	}
+	table, err := s.describe(ctx, swap.From)
+	if err == nil {
+		table, err = s.fit(ctx, nil, t, table) // a previous epoch may be older than a column
+	}
+	if err == nil {
+		from, err = task.NewMirror(t, table)
+	}
+	if err == nil {
+		to, err = task.NewMirror(t, live)
+	}
+	return from, to, err
+}
+
+// makeKeep creates an empty table like the live one. It counts as trash until the merge commits.
+func (s *Sink) makeKeep(ctx context.Context, name string, live *task.Mirror) (*source.Table, error) {
+	if err := s.amend(ctx, func(next *target.Ledger) { next.Trash = discard(next.Trash, name) }); err != nil {
+		return nil, err
+	}
+	key := live.Columns.Pick(live.Key).Names()
+	definitions, err := s.Target.Declare(ctx, live.Table.Columns, live.Table.Columns.Indexes(key))
+	if err != nil {
+		return nil, err
+	}
+	return &source.Table{Name: s.sibling(name)}, s.Target.Create(ctx, target.Layout{Name: s.sibling(name), Columns: definitions, Key: key})
+}
+
+func (s *Sink) mergeRows(ctx context.Context, tx target.Tx, from, to *task.Mirror) ([]target.Held, error) {
+	have, want, differing := &digest.Sorter{Dir: s.Store.Path()}, &digest.Sorter{Dir: s.Store.Path()}, &digest.Sorter{Dir: s.Store.Path()}
+	defer have.Reset()
+	defer want.Reset()
+	defer differing.Reset()
+	if len(to.Key) > 0 {
+		if err := Entries(ctx, tx, to, have); err != nil {
+			return nil, err
+		}
+	}
+	sameTypes := slices.EqualFunc(from.Columns, to.Columns, func(a, b row.Column) bool { return a.Type.Native == b.Type.Native })
+	if len(to.Key) == 0 || have.Len() == 0 && to.Mark == nil && sameTypes {
+		err := tx.Try(ctx, func() error { return refill(ctx, tx, from, to) })
+		if _, rejected := errors.AsType[*target.Rejection](err); !rejected {
+			return nil, err
+		} else if len(to.Key) == 0 {
+			return nil, fault.Ask("fix that row or the target's constraint, and run again", "the live table refuses a row: %s", err.Error())
+		}
+	}
+	if err := Entries(ctx, tx, from, want); err != nil {
+		return nil, err
+	}
+	w := NewWriter(tx, to, nil, s.Synced)
+	var gone []row.Key
+	err := digest.Differences(want, have, func(key row.Key, wanted, _ row.Fingerprint) (err error) {
+		if wanted != (row.Fingerprint{}) {
+			return differing.Add(key, wanted)
+		}
+		if gone = append(gone, bytes.Clone(key)); len(gone) == mergeStep {
+			err, gone = w.Delete(ctx, gone), nil
+		}
+		return err
+	})
+	if err == nil {
+		err = w.Delete(ctx, gone)
+	}
+	if err == nil {
+		err = w.Copy(ctx, differing, func(keys []row.Key, emit source.Emit) error { return from.Find(ctx, tx, from.Query(), keys, emit) })
+	}
+	if err != nil {
+		return nil, err
+	}
+	return w.Finish(ctx)
+}
+
+// refill replaces all of a table's rows inside the server, which converts without a word: so it reads both back.
+func refill(ctx context.Context, tx target.Tx, from, to *task.Mirror) error {
+	columns := slices.DeleteFunc(slices.Clone(to.Columns), func(c row.Column) bool { return c.Generated })
+	if err := tx.Refill(ctx, from.Table, to.Table, columns.Names()); err != nil {
+		return err
+	}
+	want, err := Sum(ctx, tx, from)
+	if err != nil {
+		return err
+	}
+	have, err := Sum(ctx, tx, to)
+	if err == nil && have != want {
+		return &target.Rejection{Cause: target.BadValue, Reason: fmt.Sprintf("%s alters the rows that are written to it", to.Table.Name)}
+	}
+	return err
+}
+
+const mergeStep = 10_000
+
+// Copy puts the rows that find gives for the keys of a sorter, in steps of bounded memory.
+func (w *Writer) Copy(ctx context.Context, keys *digest.Sorter, find func([]row.Key, source.Emit) error) error {
+	rows, step := row.NewChunk(len(w.m.Columns)), 16
+	for more := keys.Next(); more; {
+		var some []row.Key
+		for ; more && len(some) < step; more = keys.Next() {
+			some = append(some, bytes.Clone(keys.Key()))
+		}
+		rows.Reset()
+		if err := find(some, func(found *row.Chunk) error {
+			rows.AddChunk(found)
+			return nil
+		}); err != nil {
+			return err
+		}
+		step = max(1, min(mergeStep, 4*step, step*(8<<20)/max(1, rows.Size())))
+		found := make([]row.Key, rows.Len())
+		for i := range found {
+			found[i] = rows.AppendKey(nil, i, w.m.Key)
+		}
+		if err := w.Put(ctx, rows, func(i int) row.Key { return found[i] }); err != nil {
+			return err
+		}
+	}
+	return keys.Err()
+}

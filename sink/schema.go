@@ -1,0 +1,210 @@
+package sink
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"etlctl/internal/failpoint"
+	"etlctl/internal/fault"
+	"etlctl/internal/row"
+	"etlctl/internal/source"
+	"etlctl/internal/target"
+	"etlctl/internal/task"
+)
+
+// describe returns a table beside the live one, or that itself, or nil if there is none of that name.
+func (s *Sink) describe(ctx context.Context, table string) (*source.Table, error) {
+	name := s.sibling(table)
+	found, err := s.Target.Describe(ctx, []source.Name{name})
+	if t := found[name]; err != nil || t == nil {
+		return nil, err
+	} else if t.View {
+		return nil, fault.Fail("choose another --target-table", "%s is a view in the target", name)
+	}
+	return found[name], found[name].Unreadable
+}
+
+func (s *Sink) taskVersion(ctx context.Context, version int) (t *task.Task, err error) {
+	if s.task == nil || s.task.Version != version {
+		if t, err = s.Store.Task(ctx, version); err != nil {
+			return nil, err
+		}
+		s.task = t
+	}
+	return s.task, nil
+}
+
+// Layout returns the table that a task's rows need. like, which may be nil, is a table whose types are to be kept.
+func Layout(ctx context.Context, to target.Schema, name source.Name, t *task.Task, like *source.Table) (target.Layout, error) {
+	columns, kept := slices.Clone(t.Columns), make([]bool, len(t.Columns))
+	if mark := t.Rules.MarkDeleted; mark != "" {
+		columns = append(columns, row.Column{Name: mark, Type: row.Type{Kind: row.Instant}})
+	}
+	for i := range kept {
+		if kept[i] = like != nil && like.Columns.Match(columns[i].Name) >= 0; kept[i] {
+			have := like.Columns[like.Columns.Match(columns[i].Name)]
+			columns[i].Type, columns[i].NotNull = have.Type, have.NotNull || slices.Contains(t.KeyAt(), i)
+		}
+	}
+	definitions, err := to.Declare(ctx, columns, t.KeyAt())
+	for i := 0; i < len(kept) && err == nil; i++ {
+		if declared, ok := t.Rules.Types[t.Read[i].Name]; ok && !kept[i] {
+			definitions[i].Type = declared
+		}
+	}
+	return target.Layout{Name: name, Columns: definitions, Key: t.Columns.Pick(t.KeyAt()).Names()}, err
+}
+
+// open tells the target of a new epoch, and makes the table into which it loads.
+func (s *Sink) open(ctx context.Context) error {
+	if !s.opening() && (s.ledger.Stage == "" || s.ledger.BatchID != s.state.Lineage) {
+		return nil
+	}
+	t, err := s.taskVersion(ctx, s.state.TaskVersion)
+	if err != nil {
+		return err
+	}
+	live, err := s.describe(ctx, s.Name.Table)
+	if err != nil {
+		return err
+	}
+	if s.ledger.Created {
+		live = nil
+	} else if live != nil {
+		if err := checkKey(t, live); err != nil {
+			return err
+		}
+	}
+	layout, err := Layout(ctx, s.Target, s.Name, t, live)
+	if err != nil {
+		return err
+	}
+	if s.opening() {
+		if err := s.claim(ctx, func(next *target.Ledger) { next.Stage = s.newName() }); err != nil {
+			return err
+		}
+		failpoint.Hit(failpoint.LedgerClaimed)
+		if err := s.acknowledge(ctx); err != nil {
+			return err
+		}
+		s.tidy(ctx)
+	} else if stage, err := s.describe(ctx, s.ledger.Stage); err != nil || stage != nil {
+		return err
+	}
+	layout.Name = s.sibling(s.ledger.Stage)
+	if err := s.Target.Create(ctx, layout); err != nil {
+		return fmt.Errorf("create the table: %w", err)
+	}
+	failpoint.Hit(failpoint.StageCreated)
+	return nil
+}
+
+func checkKey(t *task.Task, table *source.Table) error {
+	key := t.Columns.Pick(t.KeyAt()).Names()
+	for i, name := range key {
+		if at := table.Columns.Match(name); at >= 0 {
+			key[i] = table.Columns[at].Name
+		}
+	}
+	if _, ok := table.UniqueIndex(key); ok || len(key) == 0 {
+		return nil
+	}
+	return fault.Ask(fmt.Sprintf("make (%s) its primary key, or drop the table and let etlctl create it", strings.Join(key, ", ")),
+		"the target table %s has no unique index on the key", table.Name)
+}
+
+// destination returns the table that batches of this task version go to: the epoch that is loading, or else the live
+// table, which it fits to the task.
+func (s *Sink) destination(ctx context.Context, version int) (*task.Mirror, error) {
+	l, was := s.ledger.Detail, s.mirrored
+	if s.mirror != nil && s.mirror.Task.Version == version && l.Stage == was.Stage && l.LiveEpoch == was.LiveEpoch && l.TaskVersion == was.TaskVersion {
+		return s.mirror, nil
+	}
+	t, err := s.taskVersion(ctx, version)
+	if err != nil {
+		return nil, err
+	}
+	name := s.Name.Table
+	if l.Stage != "" {
+		name = l.Stage
+	}
+	table, err := s.describe(ctx, name)
+	if err == nil && table == nil {
+		err = fmt.Errorf("%w: the table %s is gone", ErrDiverged, s.sibling(name))
+	} else if err == nil && l.Stage == "" {
+		table, err = s.fitLive(ctx, t, table)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.mirror, err = task.NewMirror(t, table)
+	s.mirrored = s.ledger.Detail
+	return s.mirror, err
+}
+
+// fitLive carries to the live table what has changed since the task version that it was last fitted to.
+func (s *Sink) fitLive(ctx context.Context, t *task.Task, live *source.Table) (*source.Table, error) {
+	if err := checkKey(t, live); err != nil || s.ledger.TaskVersion == t.Version {
+		return live, err
+	}
+	var before *task.Task
+	if v := s.ledger.TaskVersion; v > 0 && v <= s.state.TaskVersion {
+		var err error
+		if before, err = s.Store.Task(ctx, v); err != nil {
+			return nil, err
+		}
+	}
+	live, err := s.fit(ctx, before, t, live)
+	if err != nil {
+		return nil, err
+	}
+	return live, s.amend(ctx, func(next *target.Ledger) { next.TaskVersion = t.Version })
+}
+
+// fit adds the columns that a table lacks. Of what changed since the task before, which may be nil, it widens types
+// and allows NULL. It never drops or narrows.
+func (s *Sink) fit(ctx context.Context, before, t *task.Task, table *source.Table) (*source.Table, error) {
+	layout, err := Layout(ctx, s.Target, table.Name, t, nil)
+	alter := func(change target.Change, d target.Definition) {
+		if err == nil {
+			if err = s.Target.Alter(ctx, table, change, d); err == nil {
+				table, err = s.describe(ctx, table.Name.Table)
+			} else {
+				err = fmt.Errorf("alter the target's column %s: %w", d.Name, err)
+			}
+		}
+	}
+	for i := 0; i < len(layout.Columns) && err == nil; i++ {
+		d := layout.Columns[i]
+		at := table.Columns.Match(d.Name)
+		if at < 0 {
+			d.NotNull = false
+			alter(target.AddColumn, d)
+			continue
+		}
+		if before == nil || i >= len(t.Columns) {
+			continue
+		}
+		have, want, old := table.Columns[at], t.Columns[i], row.Column{NotNull: true}
+		if j := before.Columns.Index(d.Name); j >= 0 {
+			old = before.Columns[j]
+		}
+		declared, wasDeclared := t.Rules.Types[t.Read[i].Name], before.Rules.Types[t.Read[i].Name]
+		d.Name, d.NotNull = have.Name, have.NotNull
+		if declared != wasDeclared || declared == "" && !old.Type.Covers(want.Type) && !have.Type.Covers(want.Type) {
+			alter(target.Widen, d)
+		}
+		if have.NotNull && old.NotNull && !want.NotNull {
+			alter(target.AllowNull, d)
+		}
+	}
+	for i := 0; before != nil && i < len(before.Columns) && err == nil; i++ {
+		name := before.Columns[i].Name
+		if at := table.Columns.Match(name); at >= 0 && t.Columns.Match(name) < 0 && table.Columns[at].NotNull {
+			alter(target.AllowNull, target.Definition{Name: table.Columns[at].Name, Type: table.Columns[at].Type.Native})
+		}
+	}
+	return table, err
+}

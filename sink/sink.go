@@ -1,0 +1,187 @@
+// Package sink writes a table's queue to the target, once and in order, and makes finished epochs current.
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"etlctl/batch"
+	"etlctl/internal/failpoint"
+	"etlctl/internal/fault"
+	"etlctl/internal/source"
+	"etlctl/internal/state"
+	"etlctl/internal/target"
+	"etlctl/internal/task"
+)
+
+// Sink is one table's way into the target. It is not safe for concurrent use.
+type Sink struct {
+	Store  *state.Store
+	Target target.Target
+	Name   source.Name
+	Guard  task.Guard
+	// Adopt approves taking over a table that this state does not own.
+	Adopt bool
+	// Synced reports whether another table of the target is synced too, so that no delete may cascade into it.
+	Synced func(source.Name) bool
+	Log    *slog.Logger
+
+	// state and ledger are those of the current step.
+	state  state.Table
+	ledger target.Ledger
+	task   *task.Task
+	mirror *task.Mirror
+	// mirrored is the ledger as of which mirror was described.
+	mirrored target.Detail
+}
+
+// ErrDiverged is wrapped by the error for a target that does not hold what the state says was applied, or a queue that
+// cannot be applied. A rebuild, or a new epoch, mends it.
+var ErrDiverged = errors.New("state and target have parted")
+
+// ErrRolledBack is wrapped by the error for a table that a rollback has paused.
+var ErrRolledBack = errors.New("the table is paused")
+
+// RolledBack is the error for a table that was rolled back.
+func RolledBack() error {
+	return fault.Ask("resume with etlctl sync --accept-change, or load a new epoch with etlctl snapshot --apply", "%w by a rollback", ErrRolledBack)
+}
+
+// Ledger is the target's record of the table as of the last call.
+func (s *Sink) Ledger() target.Ledger { return s.ledger }
+
+// Align compares the state with the ledger, and catches up on what the target has committed. It changes nothing in a
+// target that this state may not write.
+func (s *Sink) Align(ctx context.Context) error {
+	return s.step(ctx, func() error { return nil })
+}
+
+// step calls work, with state and ledger in agreement, while no other process of this state is writing the target.
+func (s *Sink) step(ctx context.Context, work func() error) error {
+	return s.locked(ctx, func() error {
+		if err := s.align(ctx); err != nil {
+			return err
+		}
+		return work()
+	})
+}
+
+func (s *Sink) locked(ctx context.Context, work func() error) error {
+	lease, err := s.Store.Wait(ctx, state.TargetLease)
+	if err != nil {
+		return err
+	}
+	defer lease.Release()
+	if s.state, err = s.Store.Load(ctx); err != nil {
+		return err
+	}
+	if s.ledger, err = s.Target.Ledger(ctx, s.Name); err != nil {
+		return err
+	}
+	failpoint.Hit(failpoint.LedgerRead)
+	return work()
+}
+
+func (s *Sink) owned() bool { return s.ledger.Revision > 0 && s.ledger.Owner == s.state.ID }
+
+// opening reports whether the state has an epoch that the target has yet to hear of, and may.
+func (s *Sink) opening() bool {
+	return s.state.Snapshot.Unopened && (!s.owned() || s.ledger.BatchID != s.state.Lineage && s.ledger.Fence <= s.state.Fence)
+}
+
+func (s *Sink) align(ctx context.Context) error {
+	if !s.owned() {
+		if err := s.mayTake(ctx); err != nil || s.state.Phase == "" || s.opening() {
+			return err
+		}
+		return fmt.Errorf("%w: the target has no record of this state", ErrDiverged)
+	}
+	if err := s.recoverSwap(ctx); err != nil {
+		return err
+	}
+	s.tidy(ctx)
+	t, l := &s.state, &s.ledger
+	applied := slices.IndexFunc(t.Queue, func(p state.Pending) bool { return p.BatchID == l.BatchID })
+	switch {
+	case s.opening():
+		return nil
+	case !l.RolledBack.IsZero():
+		return RolledBack()
+	case t.Phase == "":
+		return nil
+	case t.Phase == state.Rebuilding:
+		return fmt.Errorf("%w: a rebuild was interrupted", ErrDiverged)
+	case applied < 0 && l.BatchID != t.Applied.BatchID && !failpoint.Off(failpoint.LedgerCheck):
+		return fmt.Errorf("%w: the target is at batch %d of epoch %d, which is not this state's batch %d of epoch %d",
+			ErrDiverged, l.Sequence, l.Epoch, t.Applied.Sequence, t.Epoch)
+	case applied >= 0 || t.Snapshot.Unopened || t.Phase != s.phase():
+		return s.acknowledge(ctx)
+	}
+	return nil
+}
+
+// phase is the state's, as the ledger would have it.
+func (s *Sink) phase() state.Phase {
+	switch {
+	case s.state.Phase == state.Reading || s.state.Phase == state.Rebuilding:
+		return s.state.Phase
+	case s.ledger.Stage != "":
+		return state.Loading
+	}
+	return state.Live
+}
+
+// acknowledge records in the state what the ledger says.
+func (s *Sink) acknowledge(ctx context.Context) error {
+	var done []state.Pending
+	err := s.Store.Change(ctx, func(t *state.Table) {
+		l := &s.ledger
+		applied := slices.IndexFunc(t.Queue, func(p state.Pending) bool { return p.BatchID == l.BatchID })
+		done, t.Queue = t.Queue[:applied+1], t.Queue[applied+1:]
+		t.Applied, t.Fence = state.Receipt{Sequence: l.Sequence, BatchID: l.BatchID}, l.Fence
+		t.Held, t.Stuck, t.Snapshot.Unopened, t.RolledBack = l.Held, false, false, l.RolledBack
+		s.state = *t
+		if t.Phase == state.Loading && s.phase() == state.Live {
+			t.Baseline, t.Verified, t.Snapshot = t.Sum.Count, time.Now(), state.Snapshot{}
+		}
+		t.Phase = s.phase()
+		s.state = *t
+	})
+	if err != nil {
+		return err
+	}
+	failpoint.Hit(failpoint.Acknowledged)
+	for _, p := range done {
+		if p.Snapshot {
+			err = errors.Join(err, batch.Remove(s.Store.BatchDir(), p.BatchID))
+		}
+	}
+	return err
+}
+
+// mayTake returns a Decision error if the table has rows or an owner, unless adopting it was approved.
+func (s *Sink) mayTake(ctx context.Context) error {
+	const remedy = "to take it over and make it equal to the source, run etlctl sync --adopt"
+	if s.Adopt {
+		return nil
+	}
+	live, err := s.describe(ctx, s.Name.Table)
+	if err != nil {
+		return err
+	}
+	if s.ledger.Revision > 0 && (live != nil || s.ledger.Stage != "") {
+		return fault.Ask(remedy, "the target table %s is owned by another state (%s)", s.Name, s.ledger.Owner)
+	}
+	if live == nil {
+		return nil
+	}
+	rows, err := s.Target.Count(ctx, source.Query{Table: live, Limit: 1})
+	if err == nil && rows > 0 {
+		return fault.Ask(remedy, "the target table %s has rows that this state did not write", s.Name)
+	}
+	return err
+}

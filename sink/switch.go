@@ -1,0 +1,255 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"etlctl/internal/digest"
+	"etlctl/internal/failpoint"
+	"etlctl/internal/fault"
+	"etlctl/internal/row"
+	"etlctl/internal/source"
+	"etlctl/internal/state"
+	"etlctl/internal/target"
+	"etlctl/internal/task"
+)
+
+// ErrUnverified is wrapped by the error for an epoch that does not read back as it was sent. It must be abandoned.
+var ErrUnverified = errors.New("the new epoch does not read back as it was sent")
+
+// Switch verifies a loaded epoch and makes it current. It reports false, and does nothing, while there is none, or the
+// epoch has batches to come, is catching up, or has held rows.
+func (s *Sink) Switch(ctx context.Context) (switched bool, err error) {
+	err = s.step(ctx, func() error {
+		t := &s.state
+		if t.Phase != state.Loading || len(t.Queue) > 0 || t.Wheel.Behind() || len(t.Held) > 0 {
+			return nil
+		}
+		live, err := s.describe(ctx, s.Name.Table)
+		if err != nil {
+			return err
+		}
+		if err := s.judge(ctx, live); err != nil {
+			return err
+		}
+		if err := s.open(ctx); err != nil {
+			return err
+		}
+		stage, err := s.destination(ctx, t.TaskVersion)
+		if err != nil {
+			return err
+		}
+		if err := s.verify(ctx, stage); err != nil {
+			return err
+		}
+		failpoint.Hit(failpoint.EpochVerified)
+		// The load may have taken a while, and the index build too.
+		if live, err = s.describe(ctx, s.Name.Table); err != nil {
+			return err
+		}
+		err = s.promote(ctx, stage.Task, stage.Table, live)
+		switched = err == nil
+		return err
+	})
+	return switched, err
+}
+
+// judge applies the delete guard to an epoch.
+func (s *Sink) judge(ctx context.Context, live *source.Table) (err error) {
+	before := s.state.Baseline
+	if live == nil || s.state.Snapshot.MayShrink {
+		return nil
+	}
+	if !s.owned() || s.ledger.LiveEpoch == 0 {
+		if before, err = s.Target.Count(ctx, source.Query{Table: live}); err != nil {
+			return err
+		}
+	}
+	return s.Guard.Judge(before, s.state.Sum.Count)
+}
+
+func (s *Sink) addKey(ctx context.Context, t *task.Task, table string) error {
+	if len(t.Key) == 0 {
+		return nil
+	}
+	err := s.Target.AddKey(ctx, target.Layout{Name: s.sibling(table), Key: t.Columns.Pick(t.KeyAt()).Names()})
+	if r, ok := errors.AsType[*target.Rejection](err); ok {
+		return fault.Fail("give the key a type that keeps all values apart, with --column-type", "%w: %s", ErrUnverified, r.Reason)
+	}
+	return err
+}
+
+// keyStage gives the loading epoch its key, which changes need.
+func (s *Sink) keyStage(ctx context.Context) error {
+	m, err := s.destination(ctx, s.state.TaskVersion)
+	if err != nil || checkKey(m.Task, m.Table) == nil {
+		return err
+	}
+	s.mirror = nil
+	return s.addKey(ctx, m.Task, s.ledger.Stage)
+}
+
+// verify builds the epoch's key and meanwhile reads it back: its count and digest must be those of the fingerprints.
+func (s *Sink) verify(ctx context.Context, stage *task.Mirror) error {
+	var sum digest.Sum
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		err := s.addKey(ctx, stage.Task, stage.Table.Name.Table)
+		failpoint.Hit(failpoint.KeyBuilt)
+		return err
+	})
+	group.Go(func() (err error) {
+		sum, err = Sum(ctx, s.Target, stage)
+		return err
+	})
+	if err := group.Wait(); err != nil || sum == s.state.Sum {
+		return err
+	}
+	return fault.Fail("the live table is unchanged; check the target's column types and whatever else writes there, and run again",
+		"%w (%d rows sent, %d read)", ErrUnverified, s.state.Sum.Count, sum.Count)
+}
+
+// Sum reads a target table whole, and returns the sum of its fingerprints.
+func Sum(ctx context.Context, from source.Reader, m *task.Mirror) (sum digest.Sum, err error) {
+	hasher := m.Task.Hasher()
+	err = m.Read(ctx, from, m.Query(), func(rows *row.Chunk) error {
+		sum.AddRows(hasher, rows)
+		return nil
+	})
+	return sum, err
+}
+
+// Entries reads a target table whole into a sorter.
+func Entries(ctx context.Context, from source.Reader, m *task.Mirror, into *digest.Sorter) error {
+	hasher := m.Task.Hasher()
+	return m.Read(ctx, from, m.Query(), func(rows *row.Chunk) error { return into.AddRows(hasher, rows, m.Key) })
+}
+
+// Rollback makes the previous epoch current again, and pauses the table.
+func (s *Sink) Rollback(ctx context.Context) error {
+	return s.locked(ctx, func() error {
+		if !s.owned() {
+			return fault.Fail("run it with the --state that syncs the table", "this state does not own the target table %s", s.Name)
+		}
+		if err := s.recoverSwap(ctx); err != nil {
+			return err
+		}
+		if !s.ledger.RolledBack.IsZero() {
+			return s.noteRollback(ctx)
+		}
+		var previous *source.Table
+		t, err := s.taskVersion(ctx, s.state.TaskVersion)
+		if err == nil && s.ledger.Previous != "" {
+			previous, err = s.describe(ctx, s.ledger.Previous)
+		}
+		if err != nil {
+			return err
+		}
+		if previous == nil {
+			return fault.Fail("only a table that a snapshot has replaced can be rolled back", "%s has no previous epoch", s.Name)
+		}
+		live, err := s.describe(ctx, s.Name.Table)
+		if err != nil {
+			return err
+		}
+		return s.promote(ctx, t, previous, live)
+	})
+}
+
+func (s *Sink) noteRollback(ctx context.Context) error {
+	return s.Store.Change(ctx, func(t *state.Table) { t.RolledBack, t.Fence = s.ledger.RolledBack, s.ledger.Fence })
+}
+
+// promote gives readers the rows of from, which is the loaded epoch or the previous one, in one step.
+func (s *Sink) promote(ctx context.Context, t *task.Task, from, live *source.Table) error {
+	swap := target.Swap{From: from.Name.Table}
+	if swap.From == s.ledger.Stage {
+		swap.TaskVersion = t.Version
+	}
+	if live != nil {
+		swap.Keep = s.newName()
+	}
+	replaceable, err := s.replaceable(ctx, t, from, live)
+	if err == nil && replaceable {
+		err = s.rename(ctx, swap)
+	} else if err == nil {
+		err = s.merge(ctx, t, swap, live)
+	}
+	if s.mirror = nil; err != nil {
+		return fmt.Errorf("switch epochs: %w", err)
+	}
+	failpoint.Hit(failpoint.Switched)
+	defer s.tidy(ctx)
+	if swap.TaskVersion == 0 {
+		return s.noteRollback(ctx)
+	}
+	return s.acknowledge(ctx)
+}
+
+// replaceable reports whether nothing would be lost if from took the place of the live table.
+func (s *Sink) replaceable(ctx context.Context, t *task.Task, from, live *source.Table) (bool, error) {
+	if live == nil {
+		return true, nil
+	}
+	lacks := func(c row.Column) bool { return from.Columns.Index(c.Name) < 0 }
+	if !s.ledger.Created || t.Rules.MarkDeleted != "" || slices.ContainsFunc(live.Columns, lacks) {
+		return false, nil
+	}
+	attached, err := s.Target.Attachments(ctx, live)
+	return len(attached) == 0, err
+}
+
+// rename stores its intent first, because MySQL commits a rename by itself.
+func (s *Sink) rename(ctx context.Context, swap target.Swap) error {
+	if err := s.amend(ctx, func(next *target.Ledger) { next.Swap = &swap }); err != nil {
+		return err
+	}
+	failpoint.Hit(failpoint.SwapIntended)
+	var renames []target.Rename
+	if swap.Keep != "" {
+		renames = append(renames, target.Rename{From: s.Name, To: s.sibling(swap.Keep)})
+	}
+	return s.commit(ctx, func(tx target.Tx, next *target.Ledger) error {
+		if err := tx.Rename(ctx, append(renames, target.Rename{From: s.sibling(swap.From), To: s.Name})); err != nil {
+			return err
+		}
+		failpoint.Hit(failpoint.SwapRenamed)
+		next.Created = true
+		promoted(next, swap)
+		return nil
+	})
+}
+
+// recoverSwap finds out whether an interrupted rename happened. One that did not is decided afresh.
+func (s *Sink) recoverSwap(ctx context.Context) error {
+	swap := s.ledger.Swap
+	if swap == nil {
+		return nil
+	}
+	from, err := s.describe(ctx, swap.From)
+	if err != nil {
+		return err
+	}
+	return s.amend(ctx, func(next *target.Ledger) {
+		if next.Swap = nil; from == nil {
+			next.Created = true
+			promoted(next, *swap)
+		}
+	})
+}
+
+// promoted makes the ledger say that readers now see the rows of swap.From.
+func promoted(l *target.Ledger, swap target.Swap) {
+	l.Trash = slices.DeleteFunc(discard(l.Trash, l.Previous, l.Stage), func(name string) bool { return name == swap.Keep })
+	l.Swap, l.Stage, l.Previous, l.TaskVersion = nil, "", swap.Keep, swap.TaskVersion
+	if swap.TaskVersion == 0 {
+		l.RolledBack, l.Fence, l.BatchID, l.Held = time.Now().UTC(), l.Fence+1, "", nil
+	} else {
+		l.LiveEpoch = l.Epoch
+	}
+}

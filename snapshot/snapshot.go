@@ -1,0 +1,140 @@
+// Package snapshot reads a table's baseline, as a new epoch, into batches.
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"etlctl/internal/digest"
+	"etlctl/internal/failpoint"
+	"etlctl/internal/queue"
+	"etlctl/internal/row"
+	"etlctl/internal/source"
+	"etlctl/internal/state"
+	"etlctl/internal/task"
+)
+
+// pageRows is the most that one statement reads.
+const pageRows = 500_000
+
+// Begin drops what was queued and starts an epoch, unless the source has shrunk too far. The target's ledger is known
+// to have reached fence. The caller takes the boundary of the table's mode before it calls Read.
+func Begin(ctx context.Context, q *queue.Queue, fence int64) error {
+	t, err := q.Store.Load(ctx)
+	if err != nil {
+		return err
+	}
+	if query := q.Origin.Query(); t.Baseline > 0 && !q.Guard.Allowed {
+		query.Limit = q.Guard.Floor(t.Baseline)
+		size, err := q.Origin.Source.Count(ctx, query)
+		if err != nil {
+			return err
+		}
+		if err := q.Guard.Judge(t.Baseline, size); err != nil {
+			return err
+		}
+	}
+	t, err = queue.Restart(ctx, q.Store, state.Reading, func(t *state.Table) {
+		t.Epoch, t.Fence = t.Epoch+1, max(t.Fence, fence)
+		t.Snapshot = state.Snapshot{Unopened: true, MayShrink: q.Guard.Allowed}
+	})
+	q.Lineage = t.Lineage
+	failpoint.Hit(failpoint.EpochBegun)
+	return err
+}
+
+// Read reads the epoch's rows after the given key, or all for nil, and leaves the table Loading. It ends a transaction
+// that is older than maxAge, where it can go on by key. If the rows are not all of one moment, it makes the wheel due:
+// the epoch switches only once that has caught up.
+func Read(ctx context.Context, q *queue.Queue, after row.Key, maxAge time.Duration) error {
+	l := newLoader(q)
+	defer l.unordered.Reset()
+	group, reading := errgroup.WithContext(ctx)
+	group.Go(func() error { return l.sealAll(reading) })
+	torn := after != nil
+	group.Go(func() (err error) {
+		defer close(l.full)
+		if l.paged {
+			var renewed bool
+			renewed, err = l.readPages(reading, after, maxAge)
+			torn = torn || renewed
+		} else {
+			err = l.consistently(reading, func(r source.Reader) error {
+				return q.Origin.Read(reading, r, q.Origin.Query(), l.take(reading))
+			})
+		}
+		if err != nil {
+			return err
+		}
+		return l.send(reading)
+	})
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return l.finish(ctx, torn)
+}
+
+var errOld = errors.New("the transaction is old")
+
+func (l *loader) readPages(ctx context.Context, after row.Key, maxAge time.Duration) (renewed bool, err error) {
+	o := l.q.Origin
+	page := o.Query()
+	page.Order, page.Limit = source.Ascending, o.Meter.Step(pageRows)
+	for l.last = after; ; renewed = true {
+		err := l.consistently(ctx, func(r source.Reader) error {
+			for began := time.Now(); ; {
+				var err error
+				if page.After, err = l.last.Tuple(); err != nil {
+					return err
+				}
+				before := l.rows
+				if err := o.Read(ctx, r, page, l.take(ctx)); err != nil || l.rows-before < page.Limit {
+					return err
+				}
+				if time.Since(began) > maxAge {
+					return errOld
+				}
+				if err := o.Rest(ctx); err != nil {
+					return err
+				}
+			}
+		})
+		if !errors.Is(err, errOld) {
+			return renewed, err
+		}
+	}
+}
+
+func (l *loader) consistently(ctx context.Context, use func(source.Reader) error) error {
+	if s, ok := l.q.Origin.Source.(source.Snapshotter); ok {
+		return s.Snapshot(ctx, l.q.Origin.Table, use)
+	}
+	return use(l.q.Origin.Source)
+}
+
+func (l *loader) finish(ctx context.Context, torn bool) error {
+	duplicate, err := l.q.Store.Fill(ctx, l.unordered, l.q.Check)
+	if duplicate != nil {
+		return task.DuplicateKey(duplicate)
+	}
+	if err != nil {
+		return err
+	}
+	horizon, err := l.q.Horizon(ctx)
+	if err != nil {
+		return err
+	}
+	defer failpoint.Hit(failpoint.EpochRead)
+	return l.q.Change(ctx, func(t *state.Table) {
+		if l.keyless != (digest.Sum{}) {
+			t.Sum = l.keyless
+		}
+		if torn {
+			t.Wheel.Generation++
+		}
+		t.Phase, t.Snapshot.After, t.Log.Horizon, t.Wheel.Buckets[0].Rows = state.Loading, nil, horizon, t.Sum.Count
+	})
+}

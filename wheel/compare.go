@@ -1,0 +1,156 @@
+package wheel
+
+import (
+	"bytes"
+	"context"
+
+	"etlctl/internal/digest"
+	"etlctl/internal/queue"
+	"etlctl/internal/row"
+	"etlctl/internal/state"
+	"etlctl/internal/task"
+)
+
+// scanned reads a scan's entries in key order, and fails on a key that comes twice.
+type scanned struct {
+	*digest.Sorter
+	more bool
+	last row.Key
+	err  error
+}
+
+func readScan(entries *digest.Sorter) *scanned {
+	s := &scanned{Sorter: entries}
+	s.next()
+	return s
+}
+
+func (s *scanned) next() {
+	s.last = append(s.last[:0], s.Key()...)
+	if s.more = s.Next(); !s.more {
+		s.err = s.Err()
+	} else if bytes.Equal(s.last, s.Key()) {
+		s.more, s.err = false, task.DuplicateKey(s.last)
+	}
+}
+
+// view is one short step on the fingerprints.
+func view(ctx context.Context, q *queue.Queue, from row.Key, use func(*state.Tx, *state.Walker) error) error {
+	return q.Store.View(ctx, func(tx *state.Tx) error {
+		sent := tx.Walk(from)
+		if err := q.Check(&tx.Table); err != nil {
+			return err
+		}
+		if err := use(tx, sent); err != nil {
+			return err
+		}
+		return sent.Err()
+	})
+}
+
+// Compare sets the entries of a scan against the fingerprints after one key and through another, nil being no bound.
+// Keys that are new or differ go to changed, and keys that the scan lacks to gone; the two may be one sorter.
+func Compare(ctx context.Context, q *queue.Queue, entries *digest.Sorter, after, through row.Key, changed, gone *digest.Sorter) error {
+	scan := readScan(entries)
+	for from, done := append(bytes.Clone(after), 0), false; !done; {
+		done = true
+		err := view(ctx, q, from, func(_ *state.Tx, sent *state.Walker) (err error) {
+			for n := 0; err == nil && scan.err == nil && sent.Valid(); n++ {
+				if n == state.StepEntries {
+					from, done = bytes.Clone(sent.Key), false
+					break
+				}
+				order := 1
+				if scan.more {
+					order = bytes.Compare(scan.Key(), sent.Key)
+				}
+				if order > 0 {
+					if through != nil && bytes.Compare(sent.Key, through) > 0 {
+						break
+					}
+					err = gone.Add(sent.Key, sent.Fingerprint)
+				} else if order < 0 || scan.Fingerprint() != sent.Fingerprint {
+					err = changed.Add(scan.Key(), scan.Fingerprint())
+				}
+				if order >= 0 {
+					sent.Next()
+				}
+				if order <= 0 {
+					scan.next()
+				}
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for ; scan.more; scan.next() {
+		if err := changed.Add(scan.Key(), scan.Fingerprint()); err != nil {
+			return err
+		}
+	}
+	return scan.err
+}
+
+// compareTagged is Compare for a bucket whose fingerprints are those with its tag. Keys that the scan has, and that
+// lack the tag, go to unclaimed.
+func compareTagged(ctx context.Context, q *queue.Queue, entries *digest.Sorter, tag byte, changed, gone, unclaimed *digest.Sorter) error {
+	scan, claimed := readScan(entries), q.NewSorter()
+	defer claimed.Reset()
+	expected := int64(-1)
+	for first := true; first || scan.more; first = false {
+		err := view(ctx, q, scan.Key(), func(tx *state.Tx, sent *state.Walker) (err error) {
+			if first {
+				expected = tx.Tagged[tag]
+			}
+			for n := 0; err == nil && scan.more && n < state.StepEntries; n++ {
+				found, into := sent.Seek(scan.Key()), unclaimed
+				if found && sent.Tag == tag {
+					into = claimed
+				}
+				if err = into.Add(scan.Key(), present); err == nil && (!found || sent.Fingerprint != scan.Fingerprint()) {
+					err = changed.Add(scan.Key(), scan.Fingerprint())
+				}
+				scan.next()
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if scan.err != nil || claimed.Len() == expected {
+		return scan.err
+	}
+	owned := q.NewSorter()
+	defer owned.Reset()
+	if err := collect(ctx, q, func(t byte) bool { return t == tag }, owned); err != nil {
+		return err
+	}
+	return digest.Differences(owned, claimed, func(key row.Key, _, _ row.Fingerprint) error { return gone.Add(key, present) })
+}
+
+// present stands in for a fingerprint where only the key matters.
+var present = row.Fingerprint{1}
+
+// collect gathers the keys of all fingerprints with a wanted tag.
+func collect(ctx context.Context, q *queue.Queue, wanted func(tag byte) bool, into *digest.Sorter) (err error) {
+	for from := (row.Key{0}); from != nil && err == nil; {
+		start := from
+		from = nil
+		err = view(ctx, q, start, func(_ *state.Tx, sent *state.Walker) (err error) {
+			for n := 0; err == nil && sent.Valid(); sent.Next() {
+				if n++; n > 8*state.StepEntries {
+					from = bytes.Clone(sent.Key)
+					break
+				}
+				if wanted(sent.Tag) {
+					err = into.Add(sent.Key, present)
+				}
+			}
+			return err
+		})
+	}
+	return err
+}

@@ -1,0 +1,132 @@
+package wheel
+
+import (
+	"context"
+	"slices"
+
+	"etlctl/internal/queue"
+	"etlctl/internal/row"
+	"etlctl/internal/source"
+	"etlctl/internal/state"
+	"etlctl/internal/task"
+)
+
+const (
+	mostBuckets = 128
+	fewestRows  = 5000
+)
+
+// BucketsFor is the number of buckets that a table of this many rows gets.
+func BucketsFor(rows int64) int { return int(min(mostBuckets, max(1, rows/fewestRows))) }
+
+// by returns the indexed columns whose ranges are the buckets, or none if the table can only be read whole.
+func by(o *task.Origin) row.Columns {
+	if declared := []string{o.Task.Asked.BucketColumn}; o.Table.Indexed(declared) {
+		return o.Table.Columns.Pick(o.Table.Columns.Indexes(declared))
+	}
+	if o.Pageable() {
+		return o.Query().By
+	}
+	return nil
+}
+
+// tagged reports whether only the server can say which bucket a key is in. Then each fingerprint carries the tag of the
+// bucket whose scan last returned its key. Otherwise a bucket's fingerprints are those within its boundaries.
+func tagged(o *task.Origin, w state.Wheel) bool {
+	return len(w.Buckets) > 1 && (!slices.Equal(w.By, o.Task.Key) || slices.ContainsFunc(o.Query().By, func(c row.Column) bool {
+		return c.Type.Collated || c.Type.Kind == row.Decimal || c.Type.Kind == row.Float || c.Type.Kind >= row.JSON
+	}))
+}
+
+func lowerBound(w state.Wheel, i int) row.Key {
+	if i == 0 {
+		return nil
+	}
+	return w.Buckets[i-1].Through
+}
+
+func bucketQuery(o *task.Origin, w state.Wheel, i int) (q source.Query, err error) {
+	q = o.Query()
+	if q.By = by(o); i == 0 && len(q.By) > 0 && !q.By[0].NotNull {
+		q.Nulls = source.WithNulls
+	}
+	if q.After, err = lowerBound(w, i).Tuple(); err == nil {
+		q.Through, err = w.Buckets[i].Through.Tuple()
+	}
+	return q, err
+}
+
+// repartition splits the buckets that have outgrown the rest, and joins small ones to make room. It does so only
+// between revolutions, and no row's age is lost.
+func repartition(ctx context.Context, q *queue.Queue, t *state.Table) error {
+	w, columns := t.Wheel, by(q.Origin).Names()
+	moved := len(w.Buckets) > 1 && !slices.Equal(w.By, columns)
+	if moved {
+		w.Buckets = []state.Bucket{slices.MinFunc(w.Buckets, func(a, b state.Bucket) int { return a.Checked.Compare(b.Checked) })}
+		w.Buckets[0].Through, w.Buckets[0].Done, w.Buckets[0].Generation = nil, false, w.Generation-1
+	}
+	if slices.ContainsFunc(w.Buckets, func(b state.Bucket) bool { return b.Done }) {
+		return nil
+	}
+	if len(w.Buckets) == 1 {
+		w.Buckets[0].Rows = t.Sum.Count
+	}
+	size := max(fewestRows, (t.Sum.Count+mostBuckets-1)/mostBuckets)
+	var buckets []state.Bucket
+	for i, b := range w.Buckets {
+		query, err := bucketQuery(q.Origin, w, i)
+		if err == nil && b.Rows >= 2*size {
+			err = q.Origin.Ranges(ctx, query, size, func(part source.Query) error {
+				piece := b
+				if piece.Through, piece.Rows = part.Through.Key(), size; !slices.Equal(piece.Through, b.Through) {
+					piece.Tag, b.Rows = 0, max(0, b.Rows-size)
+					buckets = append(buckets, piece)
+				}
+				return nil
+			})
+		}
+		if err != nil {
+			return err
+		}
+		buckets = append(buckets, b)
+	}
+	if len(buckets) == len(w.Buckets) && !moved {
+		return nil
+	}
+	return q.Change(ctx, func(stored *state.Table) {
+		stored.Wheel.By, stored.Wheel.Buckets = columns, withTags(join(buckets))
+		stored.Wheel.Version++
+		*t = *stored
+	})
+}
+
+// join merges the smallest neighbours until the buckets are few enough.
+func join(buckets []state.Bucket) []state.Bucket {
+	for len(buckets) > mostBuckets {
+		least := 0
+		for i := range buckets[1:] {
+			if buckets[i].Rows+buckets[i+1].Rows < buckets[least].Rows+buckets[least+1].Rows {
+				least = i
+			}
+		}
+		gone, kept := buckets[least], &buckets[least+1]
+		kept.Rows, kept.Generation = kept.Rows+gone.Rows, min(kept.Generation, gone.Generation)
+		if gone.Checked.Before(kept.Checked) {
+			kept.Checked = gone.Checked
+		}
+		buckets = slices.Delete(buckets, least, least+1)
+	}
+	return buckets
+}
+
+func withTags(buckets []state.Bucket) []state.Bucket {
+	next := byte(1)
+	for i := range buckets {
+		for ; buckets[i].Tag == 0; next++ {
+			if !slices.ContainsFunc(buckets, func(b state.Bucket) bool { return b.Tag == next }) {
+				buckets[i].Tag = next
+			}
+		}
+	}
+	return buckets
+}
