@@ -87,17 +87,18 @@ func (f *Follower) Begin(ctx context.Context, q *queue.Queue) error {
 }
 
 // Leave stops following a table, and with the last one removes what was created at the source. It does nothing for a
-// source whose log this state has never used.
-func (f *Follower) Leave(ctx context.Context, table source.Name) error {
-	if readers, err := f.Dir.Readers(); err != nil || readers.Logs[f.Address] == nil {
+// table that has no checkpoint, unless that may have been subscribed all the same.
+func (f *Follower) Leave(ctx context.Context, table source.Name, maybe bool) error {
+	readers, err := f.Dir.Readers()
+	if err != nil || readers.Logs[f.Address] == nil || !maybe && readers.Logs[f.Address].Find(table) == nil {
 		return err
 	}
 	return f.hold(ctx, func(s *session) error {
 		s.Forget(table)
-		if err := s.save(); err != nil {
+		if err := f.Log.Unsubscribe(ctx, s.sub, []source.Name{table}, len(s.Checkpoints) == 0); err != nil {
 			return err
 		}
-		return f.Log.Unsubscribe(ctx, s.sub, []source.Name{table}, len(s.Checkpoints) == 0)
+		return s.save()
 	})
 }
 

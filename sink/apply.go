@@ -24,7 +24,7 @@ func (s *Sink) Drain(ctx context.Context, hand *batch.Batch) (batches, records i
 			if last < 0 {
 				last = s.state.Sequence
 			}
-			if more = len(s.state.Queue) > 0 && s.state.Queue[0].Sequence <= last; !more {
+			if more = s.state.Phase != "" && len(s.state.Queue) > 0 && s.state.Queue[0].Sequence <= last; !more {
 				return nil
 			}
 			next := s.state.Queue[0]

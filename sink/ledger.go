@@ -80,6 +80,20 @@ func (s *Sink) Fence(ctx context.Context, lineage string) (m *task.Mirror, err e
 				return err
 			}
 		}
+		t, err := s.taskVersion(ctx, s.state.TaskVersion)
+		if err != nil {
+			return err
+		}
+		live, err := s.describe(ctx, s.Name.Table)
+		if err != nil {
+			return err
+		}
+		if live == nil {
+			return fmt.Errorf("%w: the table is gone", ErrDiverged)
+		}
+		if err := checkKey(t, live); err != nil {
+			return err
+		}
 		if err := s.claim(ctx, func(next *target.Ledger) { next.LiveEpoch = next.Epoch }); err != nil {
 			return err
 		}
@@ -135,4 +149,10 @@ func (s *Sink) tidy(ctx context.Context) {
 	if err := s.amend(ctx, func(next *target.Ledger) { next.Trash = kept }); err != nil && ctx.Err() == nil {
 		s.Log.Warn("cannot note a cleanup in the ledger", "error", err)
 	}
+}
+
+// Exists reports whether the target has the table.
+func (s *Sink) Exists(ctx context.Context) (bool, error) {
+	live, err := s.describe(ctx, s.Name.Table)
+	return live != nil, err
 }

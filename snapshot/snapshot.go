@@ -14,15 +14,16 @@ import (
 	"etlctl/internal/row"
 	"etlctl/internal/source"
 	"etlctl/internal/state"
+	"etlctl/internal/target"
 	"etlctl/internal/task"
 )
 
 // pageRows is the most that one statement reads.
 const pageRows = 500_000
 
-// Begin drops what was queued and starts an epoch, unless the source has shrunk too far. The target's ledger is known
-// to have reached fence. The caller takes the boundary of the table's mode before it calls Read.
-func Begin(ctx context.Context, q *queue.Queue, fence int64) error {
+// Begin drops what was queued and starts an epoch, unless the source has shrunk too far. known is the target's
+// ledger, or zero. The caller takes the boundary of the table's mode before it calls Read.
+func Begin(ctx context.Context, q *queue.Queue, known target.Ledger) error {
 	t, err := q.Store.Load(ctx)
 	if err != nil {
 		return err
@@ -37,9 +38,10 @@ func Begin(ctx context.Context, q *queue.Queue, fence int64) error {
 			return err
 		}
 	}
-	t, err = queue.Restart(ctx, q.Store, state.Reading, func(t *state.Table) {
-		t.Epoch, t.Fence = t.Epoch+1, max(t.Fence, fence)
-		t.Snapshot = state.Snapshot{Unopened: true, MayShrink: q.Guard.Allowed}
+	t, err = queue.Restart(ctx, q.Store, state.Reading, func(tx *state.Tx) error {
+		tx.Epoch, tx.Fence = max(tx.Epoch, known.Epoch)+1, max(tx.Fence, known.Fence)
+		tx.Snapshot = state.Snapshot{Unopened: true, MayShrink: q.Guard.Allowed}
+		return nil
 	})
 	q.Lineage = t.Lineage
 	failpoint.Hit(failpoint.EpochBegun)

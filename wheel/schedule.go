@@ -60,3 +60,11 @@ const forever = 100 * 365 * 24 * time.Hour
 
 // Due reports whether a run on this schedule has anything to do.
 func (s Schedule) Due(w state.Wheel) bool { return w.Behind() || len(s.due(w, time.Now())) > 0 }
+
+// RowsDue is about how many rows a run on this schedule reads.
+func (s Schedule) RowsDue(w state.Wheel) (rows int64) {
+	for _, i := range s.due(w, time.Now()) {
+		rows += w.Buckets[i].Rows
+	}
+	return rows
+}

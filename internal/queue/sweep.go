@@ -52,7 +52,7 @@ func Sweep(ctx context.Context, store *state.Store, keep time.Duration) error {
 
 // Restart drops the queue with its files and the fingerprints, and begins a lineage, while no other process is sealing
 // or applying. change, which may be nil, is stored with it.
-func Restart(ctx context.Context, store *state.Store, phase state.Phase, change func(*state.Table)) (t state.Table, err error) {
+func Restart(ctx context.Context, store *state.Store, phase state.Phase, change func(*state.Tx) error) (t state.Table, err error) {
 	for _, name := range []string{state.QueueLease, state.TargetLease} {
 		lease, err := store.Wait(ctx, name)
 		if err != nil {
@@ -67,8 +67,8 @@ func Restart(ctx context.Context, store *state.Store, phase state.Phase, change 
 			tx.Baseline = tx.Sum.Count
 		}
 		err := tx.Restart(phase)
-		if change != nil {
-			change(&tx.Table)
+		if change != nil && err == nil {
+			err = change(tx)
 		}
 		t = tx.Table
 		return err

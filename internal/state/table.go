@@ -64,6 +64,8 @@ type Table struct {
 	// Verified is when the target was last found to hold what the fingerprints say.
 	Verified time.Time `json:"verified,omitzero"`
 
+	// Rejoin says that the mode has changed, and has yet to take its boundary.
+	Rejoin bool    `json:"rejoin,omitempty"`
 	Cursor *Cursor `json:"cursor,omitempty"`
 	Log    Log     `json:"log,omitzero"`
 	Wheel  Wheel   `json:"wheel"`
@@ -169,7 +171,7 @@ func (tx *Tx) Restart(phase Phase) error {
 	tx.Phase, tx.Lineage = phase, ulid.Make().String()
 	tx.Applied = Receipt{Sequence: tx.Sequence, BatchID: tx.Lineage}
 	tx.Queue, tx.Held, tx.Stuck, tx.RolledBack = nil, nil, false, time.Time{}
-	tx.Snapshot, tx.Cursor, tx.Log = Snapshot{}, nil, Log{}
+	tx.Snapshot, tx.Rejoin, tx.Cursor, tx.Log = Snapshot{}, false, nil, Log{}
 	tx.Wheel = Wheel{Version: tx.Wheel.Version + 1, Buckets: []Bucket{{Checked: time.Now()}}}
 	return tx.clearPrints()
 }
@@ -180,4 +182,12 @@ func (t *Table) QueueBytes() (total int64) {
 		total += p.Bytes
 	}
 	return total
+}
+
+// Backlog is the records in the batches that wait.
+func (t *Table) Backlog() (records int) {
+	for _, p := range t.Queue {
+		records += p.Records
+	}
+	return records
 }

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"context"
+	"io"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"etlctl/internal/config"
+	"etlctl/internal/fault"
+	"etlctl/internal/run"
+)
+
+// app is one invocation's output, and the statuses that it has reported.
+type app struct {
+	out, errOut io.Writer
+	settings    config.Settings
+	statuses    map[string]bool
+	bar         *bar
+}
+
+// spec is what commands differ in.
+type spec struct {
+	// shown are the groups of settings that the help lists.
+	shown config.Group
+	// approvals adds their flags.
+	approvals bool
+	// writes reports whether the target may be written; nil means never.
+	writes func() bool
+	do     func(context.Context, *run.Run) error
+}
+
+func always() bool { return true }
+
+// command gives a command every setting as a flag, and runs it with the databases that they name.
+func (a *app) command(c *cobra.Command, s spec) *cobra.Command {
+	flags := c.Flags()
+	flags.SortFlags = false
+	var approvals run.Approvals
+	if s.approvals {
+		flags.BoolVar(&approvals.Adopt, "adopt", false, "take over a target table that has rows or another owner")
+		flags.BoolVar(&approvals.MassDelete, "allow-mass-delete", false, "send the deletes of a source that has shrunk")
+		flags.BoolVar(&approvals.AcceptChange, "accept-change", false, "migrate and resume a paused table")
+	}
+	file := flags.String("config", "", "settings `file` (default: ./"+config.DefaultFile+")")
+	given := map[string][]string{}
+	for _, setting := range config.Registry {
+		flag := flags.VarPF(&flagValue{setting, given}, setting.Name, "", setting.Help)
+		flag.DefValue, flag.Hidden = setting.Default, setting.Group&(s.shown|config.Common) == 0
+		if setting.Shape == config.Switch {
+			flag.NoOptDefVal = "true"
+		}
+	}
+	c.Args = func(c *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		return fault.Fail("name tables with --table, and put wildcards in quotes", "%s takes no arguments", c.Name())
+	}
+	c.RunE = func(c *cobra.Command, _ []string) error {
+		a.settings.JSON = len(given["json"]) > 0 && given["json"][0] == "true"
+		cfg, err := config.Load(*file, given)
+		if err != nil {
+			return err
+		}
+		a.settings = cfg.Run()
+		r := &run.Run{Config: cfg, Settings: a.settings, Approvals: approvals, Log: a.logger()}
+		closeAll, err := connect(r, s.writes != nil && s.writes())
+		defer closeAll()
+		if err != nil {
+			return err
+		}
+		ctx := c.Context()
+		if timeout := a.settings.Timeout; timeout > 0 {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, timeout)
+			defer cancel()
+		}
+		a.showProgress(&r.Progress)
+		defer a.hideProgress()
+		if err := s.do(ctx, r); err != nil {
+			a.trouble(run.Conclude(ctx, "", err))
+		}
+		return nil
+	}
+	return c
+}
+
+// flagValue collects a flag's values as text, for config to check.
+type flagValue struct {
+	setting config.Setting
+	given   map[string][]string
+}
+
+var _ pflag.Value = (*flagValue)(nil)
+
+func (f *flagValue) String() string { return "" }
+
+func (f *flagValue) Set(text string) error {
+	f.given[f.setting.Name] = append(f.given[f.setting.Name], text)
+	return nil
+}
+
+func (f *flagValue) Type() string {
+	if f.setting.Shape == config.Switch {
+		return "bool"
+	}
+	return "text"
+}

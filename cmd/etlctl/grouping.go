@@ -1,0 +1,54 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// grouping gathers the tables of which the same is said, so that 200 tables do not make 200 paragraphs.
+type grouping []*group
+
+type group struct {
+	text             string
+	tables, remedies []string
+}
+
+func (g *grouping) add(text, table string) *group {
+	i := slices.IndexFunc(*g, func(x *group) bool { return x.text == text })
+	if i < 0 {
+		i, *g = len(*g), append(*g, &group{text: text})
+	}
+	(*g)[i].tables = append((*g)[i].tables, table)
+	return (*g)[i]
+}
+
+func (g *group) suggest(remedy string) {
+	if remedy != "" && !slices.Contains(g.remedies, remedy) {
+		g.remedies = append(g.remedies, remedy)
+	}
+}
+
+func (a *app) showGroups(title string, groups grouping, all int) {
+	const named = 5
+	if len(groups) == 0 {
+		return
+	}
+	a.line("")
+	a.line("%s", title)
+	for _, g := range groups {
+		tables := strings.Join(g.tables[:min(named, len(g.tables))], ", ")
+		if len(g.tables) == all && all > 1 {
+			tables = "all"
+		} else if len(g.tables) > named {
+			tables += fmt.Sprintf(" and %d more", len(g.tables)-named)
+		}
+		a.line("  %s", g.text)
+		a.line("    tables: %s", tables)
+		if len(g.remedies) == 1 {
+			a.line("    lift: %s", g.remedies[0])
+		} else if len(g.remedies) > 1 {
+			a.line("    lift, for %s: %s", g.tables[0], g.remedies[0])
+		}
+	}
+}

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"etlctl/internal/config"
+	"etlctl/internal/run"
+	"etlctl/internal/task"
+)
+
+func (a *app) probe() *cobra.Command {
+	return a.command(&cobra.Command{
+		Use:   "probe",
+		Short: "Report what the source offers, and the mode that follows",
+		Long: `Check what the source offers for each table, choose its mode, and say why each better mode was
+passed over, what that costs and what would lift it. It needs only SELECT, and creates nothing.`,
+		Example: `  etlctl probe --source postgres://ro@db1/shop
+  etlctl probe --source postgres://ro@db1/shop --table orders`,
+	}, spec{shown: config.Reading | config.Choosing | config.Shaping, do: func(ctx context.Context, r *run.Run) error {
+		results, err := r.Probe(ctx)
+		report(a, results, func(results []run.Probed) {
+			results = slices.DeleteFunc(slices.Clone(results), func(p run.Probed) bool { return p.Report == nil })
+			if len(results) == 1 {
+				a.showOne(results[0])
+			} else if len(results) > 1 {
+				a.showMany(results)
+			}
+		})
+		return err
+	}})
+}
+
+func (a *app) showOne(p run.Probed) {
+	mode := string(p.Mode)
+	if p.Cursor != "" {
+		mode += " on " + p.Cursor
+	}
+	a.line("%s: %s rows, mode %s", p.Table, count(p.Rows), mode)
+	a.line("  %s", p.Guarantee)
+	a.line("")
+	var rows [][]string
+	for _, c := range p.Capabilities {
+		rows = append(rows, []string{c.Name, string(c.Verdict), c.Detail})
+	}
+	a.table("  ", []string{"CAPABILITY", "FOUND", ""}, rows)
+	told := map[string]bool{"": true}
+	for i, f := range p.Fallbacks {
+		if i > 0 && f.Reason == p.Fallbacks[i-1].Reason {
+			continue
+		}
+		a.line("")
+		a.line("  Not %s: %s", modesWith(p.Fallbacks, f.Reason), f.Reason)
+		a.line("    cost: %s", f.Cost)
+		if told[f.Remedy] = true; f.Remedy != "" {
+			a.line("    lift: %s", f.Remedy)
+		}
+	}
+	for _, c := range p.Capabilities {
+		if c.Remedy != "" && !slices.ContainsFunc(p.Fallbacks, func(f task.Fallback) bool { return strings.Contains(f.Remedy, c.Remedy) }) && !told[c.Remedy] {
+			told[c.Remedy] = true
+			a.line("")
+			a.line("  To better the %s: %s", c.Name, c.Remedy)
+		}
+	}
+	if p.BucketDDL != "" {
+		a.line("")
+		a.line("  Optional, for hash buckets with --bucket-column etl_bucket: %s", p.BucketDDL)
+	}
+	for _, warning := range p.Warnings {
+		a.line("")
+		a.line("  Warning: %s", warning)
+	}
+}
+
+func modesWith(fallbacks []task.Fallback, reason string) string {
+	var modes []string
+	for _, f := range fallbacks {
+		if f.Reason == reason {
+			modes = append(modes, string(f.Mode))
+		}
+	}
+	return strings.Join(modes, ", ")
+}
+
+// routine reports whether a mode was passed over only because it is never guessed.
+func routine(f task.Fallback) bool { return f.Mode == task.Version || f.Mode == task.Append }
+
+// showMany gives each table a line, and says once what holds for several.
+func (a *app) showMany(results []run.Probed) {
+	var rows [][]string
+	var fallbacks, warnings grouping
+	modes, total := map[task.Mode]int{}, int64(0)
+	for _, p := range results {
+		cells := []string{p.Table, count(p.Rows), string(p.Mode), cmp.Or(strings.Join(p.Key, ", "), "-"), cmp.Or(p.Cursor, "-")}
+		for _, c := range p.Capabilities {
+			cells = append(cells, string(c.Verdict))
+		}
+		rows, total = append(rows, cells), total+p.Rows
+		modes[p.Mode]++
+		for i, f := range p.Fallbacks {
+			if !routine(f) && (i == 0 || f.Reason != p.Fallbacks[0].Reason) {
+				fallbacks.add(fmt.Sprintf("%s: %s; so %s", f.Mode, f.Reason, f.Cost), p.Table).suggest(f.Remedy)
+			}
+		}
+		for _, warning := range p.Warnings {
+			warnings.add(warning, p.Table)
+		}
+	}
+	a.table("", []string{"TABLE", ">ROWS", "MODE", "KEY", "CURSOR", "LOG", "VERSION", "TIME", "STABLE", "SNAPSHOT", "PAGING", "DELETES", "ALTER"}, rows)
+	var tally []string
+	for _, mode := range task.Chain {
+		if modes[mode] > 0 {
+			tally = append(tally, fmt.Sprintf("%d %s", modes[mode], mode))
+		}
+	}
+	a.line("")
+	a.line("%d tables, %s rows: %s", len(results), count(total), strings.Join(tally, ", "))
+	a.showGroups("Passed over", fallbacks, len(results))
+	a.showGroups("Warnings", warnings, len(results))
+	a.line("")
+	a.line("version and append are declared, never guessed. For one table in full, add --table NAME; for all, --json.")
+}

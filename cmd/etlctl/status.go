@@ -1,0 +1,104 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"etlctl/internal/run"
+)
+
+func (a *app) status() *cobra.Command {
+	return a.command(&cobra.Command{
+		Use:   "status",
+		Short: "Show how each table stands",
+		Long: `Show each table's mode and what it does without, its last success and error, its backlog, the age
+of its wheel, and its held rows. It reads only the state.`,
+		Example: "  etlctl status --state /var/lib/etlctl --json",
+	}, spec{do: func(ctx context.Context, r *run.Run) error {
+		standings, err := r.Status(ctx)
+		if a.settings.JSON {
+			for _, s := range standings {
+				printJSON(a, s)
+			}
+		} else {
+			a.showStatus(standings)
+		}
+		// A table's last error is what status reports, and no failure of status itself.
+		for _, s := range standings {
+			if s.Health == nil {
+				a.conclude(s.Outcome)
+			}
+		}
+		return err
+	}})
+}
+
+func (a *app) showStatus(standings []run.Standing) {
+	standings = slices.DeleteFunc(slices.Clone(standings), func(s run.Standing) bool { return s.Health == nil })
+	var rows [][]string
+	var gaps grouping
+	for _, s := range standings {
+		success, backlog := "never", "none"
+		if !s.LastSuccess.IsZero() {
+			success = ago(s.LastSuccess)
+		}
+		if s.BacklogBatches > 0 {
+			backlog = count(s.Backlog) + " for " + span(s.BacklogAgeSeconds)
+		}
+		rows = append(rows, []string{s.Table, s.Status, string(s.Mode), cmp.Or(string(s.Phase), "no baseline"), count(s.Rows), success, backlog,
+			span(s.WheelAgeSeconds), strip(s.BucketAgeSeconds, s.CycleSeconds), count(s.Held), humanize.Bytes(uint64(s.DiskBytes))})
+		for _, f := range s.Fallbacks {
+			if !routine(f) {
+				gaps.add(string(f.Mode)+": "+f.Reason+"; so "+f.Cost, s.Table)
+			}
+		}
+		if s.LogRetainedBytes > 0 {
+			gaps.add("the source keeps "+humanize.Bytes(uint64(s.LogRetainedBytes))+" of log for the slot", s.Table)
+		}
+	}
+	a.table("", []string{"TABLE", "STATUS", "MODE", "PHASE", ">ROWS", "LAST SUCCESS", "BACKLOG", ">WHEEL AGE", "BUCKETS", ">HELD", ">DISK"}, rows)
+	a.showGroups("Gaps", gaps, len(standings))
+	for _, s := range standings {
+		a.showTrouble(s)
+	}
+}
+
+func (a *app) showTrouble(s run.Standing) {
+	const shown = 5
+	switch {
+	case s.Error != "":
+		a.line("")
+		a.line("%s: %s", s.Table, s.Error)
+		if s.Remedy != "" {
+			a.line("  to do: %s", s.Remedy)
+		}
+	case s.LastError != "":
+		a.line("")
+		a.line("%s: last error, %s and since over: %s", s.Table, ago(s.LastErrorAt), s.LastError)
+	}
+	for _, h := range s.HeldRows[:min(shown, len(s.HeldRows))] {
+		a.line("  held: %s %s: %s", h.Key, h.Column, h.Reason)
+	}
+	if len(s.HeldRows) > shown {
+		a.line("  and %d more; --json lists them all", len(s.HeldRows)-shown)
+	}
+}
+
+func ago(t time.Time) string { return span(time.Since(t).Round(time.Second).Seconds()) + " ago" }
+
+// strip draws the buckets' ages in key order: a low mark for one just checked, a full one for a cycle, ! for more.
+func strip(ages []float64, cycle float64) string {
+	const width = 16
+	marks := []rune("▁▂▃▄▅▆▇█!")
+	var drawn strings.Builder
+	for some := range slices.Chunk(ages, max(1, (len(ages)+width-1)/width)) {
+		drawn.WriteRune(marks[int(min(8, max(0, 8*slices.Max(some)/max(cycle, 1e-3))))])
+	}
+	return drawn.String()
+}

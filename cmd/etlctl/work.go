@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"etlctl/internal/config"
+	"etlctl/internal/run"
+)
+
+// working completes a command that moves rows. Its flags may change the order until it runs.
+func (a *app) working(c *cobra.Command, order *run.Order) *cobra.Command {
+	shown := config.Reading | config.Syncing | config.Choosing | config.Shaping
+	switch order.Command {
+	case run.Apply:
+		order.Apply, shown = true, config.Reading|config.Syncing
+	case run.Sync:
+		order.Apply = true
+	default:
+		c.Flags().BoolVar(&order.Apply, "apply", false, "write the batches to the target as they are sealed")
+	}
+	return a.command(c, spec{shown: shown, approvals: true, writes: func() bool { return order.Apply },
+		do: func(ctx context.Context, r *run.Run) error {
+			results, err := r.Work(ctx, *order)
+			report(a, results, a.showWork)
+			return err
+		}})
+}
+
+func (a *app) showWork(results []run.Result) {
+	// Where nothing was done, the errors say it all.
+	if !slices.ContainsFunc(results, func(r run.Result) bool { return r.Error == "" || r.Applied > 0 || r.Backlog > 0 }) {
+		return
+	}
+	var rows [][]string
+	for _, r := range results {
+		notes := r.Notes
+		for _, n := range []struct {
+			amount int64
+			what   string
+		}{{int64(r.Backlog), "records await apply"}, {int64(r.Held), "held"}, {r.Altered, "values altered"}} {
+			if n.amount > 0 {
+				notes = append(notes, count(n.amount)+" "+n.what)
+			}
+		}
+		rows = append(rows, []string{r.Table, r.Status, string(r.Mode), count(r.RowsRead), count(r.Inserted), count(r.Updated),
+			count(r.Deleted), count(r.Applied), span(r.Seconds), strings.Join(notes, "; ")})
+	}
+	a.table("", []string{"TABLE", "STATUS", "MODE", ">READ", ">INSERTED", ">UPDATED", ">DELETED", ">APPLIED", ">TIME", ""}, rows)
+}

@@ -1,0 +1,233 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"etlctl/incr"
+	"etlctl/internal/fault"
+	"etlctl/internal/queue"
+	"etlctl/internal/row"
+	"etlctl/internal/state"
+	"etlctl/internal/task"
+	"etlctl/probe"
+	"etlctl/sink"
+	"etlctl/wheel"
+)
+
+// errChanged says that a table in full mode needs a new epoch.
+var errChanged = errors.New("the source has changed")
+
+// channels applies what is queued, and then runs the hot and the warm channel, as far as the command has them.
+func (j *job) channels(ctx context.Context) error {
+	command := j.w.Command
+	if j.sink != nil && len(j.record.Queue) > 0 {
+		j.progress.begin("apply", 0)
+		if err := cmp.Or(j.drain(ctx, nil), j.refresh(ctx)); err != nil {
+			return err
+		}
+	}
+	// apply reads the source only to finish a recovery of its own.
+	if j.record.Phase == state.Reading || command == Apply && j.q == nil {
+		return nil
+	}
+	if err := j.open(ctx); err != nil {
+		return err
+	}
+	if j.record.Rejoin {
+		if err := j.rejoin(ctx); err != nil {
+			return err
+		}
+	}
+	if j.task.Mode.HasCursor() && (command == Sync || command == Incr) && (!j.loaded || j.record.Wheel.Behind()) {
+		if err := j.skippable(j.leased(state.IncrLease, func() error { return j.follow(ctx) })); err != nil {
+			return err
+		}
+	}
+	return j.turn(ctx)
+}
+
+// skippable lets sync go on when one of its channels is running elsewhere, though it then ends as busy.
+func (j *job) skippable(err error) error {
+	if fault.ClassOf(err) != fault.Busy || j.w.Command != Sync {
+		return err
+	}
+	j.setback = cmp.Or(j.setback, err)
+	return nil
+}
+
+func (j *job) follow(ctx context.Context) error {
+	if j.w.Command != Incr {
+		// The checkpoint may have moved before this lease was taken.
+		if err := j.refresh(ctx); err != nil {
+			return err
+		}
+	}
+	if j.record.Cursor == nil {
+		return queue.ErrSuperseded
+	}
+	j.progress.begin("incr", 0)
+	return j.piped(ctx, func() error { return incr.Follow(ctx, j.q, j.record.Cursor, j.Settings.Overlap) })
+}
+
+func (j *job) schedule() wheel.Schedule {
+	s := wheel.Schedule{Cycle: j.Settings.Cycle, Start: j.w.start}
+	switch command := j.w.Command; {
+	case j.whole:
+		s.Cycle, s.Start, j.whole = 0, time.Now(), false
+	case j.w.All:
+		s.Cycle = 0
+	case command == Sync || command == WheelScan:
+		s.Ahead, s.Rows, s.Buckets = true, j.Settings.MinCheckRows, j.w.Buckets
+	case j.task.Mode == task.Full:
+		s.Rows = j.Settings.MinCheckRows
+	}
+	return s
+}
+
+// turn checks the buckets that are due.
+func (j *job) turn(ctx context.Context) error {
+	s, t := j.schedule(), &j.record
+	if !s.Due(t.Wheel) {
+		return nil
+	}
+	if warning := probe.TooSlow(t.Sum.Count, paceOf(j.Settings)); warning != "" {
+		j.log.Warn(warning)
+	}
+	taken := false
+	err := j.leased(state.WheelLease, func() error {
+		taken = true
+		if j.task.Mode == task.Full && (t.Phase == state.Live || len(j.task.Key) == 0) {
+			j.progress.begin("check", t.Sum.Count)
+			if same, err := wheel.Unchanged(ctx, j.q, s); err != nil || same {
+				return cmp.Or(err, j.refresh(ctx))
+			}
+			return errChanged
+		}
+		j.progress.begin("wheel", s.RowsDue(t.Wheel))
+		return j.piped(ctx, func() error {
+			checked, err := wheel.Scan(ctx, j.q, s, j.w.workers)
+			j.result.Buckets += checked
+			return err
+		})
+	})
+	if !taken && j.w.Command == Incr && fault.ClassOf(err) == fault.Busy {
+		return nil // overdue buckets are that scan's to check
+	}
+	return j.skippable(err)
+}
+
+// settle finishes what the queue's batches leave to do: it tries held rows again, and switches a finished epoch.
+func (j *job) settle(ctx context.Context) error {
+	if err := j.retryHeld(ctx); err != nil || j.sink == nil {
+		return err
+	}
+	if j.record.Phase == state.Live && j.sink.Ledger().TaskVersion != j.record.TaskVersion && len(j.record.Queue) == 0 {
+		_, err := j.sink.Mirror(ctx)
+		return err
+	}
+	if j.record.Phase != state.Loading {
+		return nil
+	}
+	j.progress.begin("verify", 0)
+	if len(j.record.Queue) > 0 {
+		if err := j.drain(ctx, nil); err != nil {
+			return err
+		}
+	}
+	switched, err := j.sink.Switch(ctx)
+	if errors.Is(err, sink.ErrUnverified) {
+		_, undoErr := queue.Restart(ctx, j.store, "", nil)
+		return cmp.Or(undoErr, err)
+	}
+	if err = cmp.Or(err, j.refresh(ctx)); switched {
+		j.note("epoch %d is live", j.record.Epoch)
+	} else if err == nil && j.record.Phase == state.Loading && len(j.record.Held) == 0 {
+		j.note("epoch %d is not live yet: it is catching up", j.record.Epoch)
+	}
+	return err
+}
+
+// retryHeld reads the held rows again by key, and queues them together.
+func (j *job) retryHeld(ctx context.Context) error {
+	t := &j.record
+	if len(t.Held) == 0 || len(j.task.Key) == 0 || len(t.Queue) > 0 || t.Phase == state.Reading {
+		return nil
+	}
+	// apply works with the source down, and then the rows stay held.
+	if j.w.Command == Apply && j.open(ctx) != nil {
+		return nil
+	}
+	suspects := j.q.NewSorter()
+	for _, h := range t.Held {
+		if err := suspects.Add(h.Key, row.Fingerprint{}); err != nil {
+			return err
+		}
+	}
+	return j.piped(ctx, func() error { return j.q.Recheck(ctx, queue.Label{Channel: "retry"}, suspects, true) })
+}
+
+var errHeld = errors.New("held")
+
+// held returns the error for a table that holds rows, or nil.
+func (t *stored) held() error {
+	held := t.record.Held
+	if len(held) == 0 {
+		return nil
+	}
+	what := "1 row is"
+	if len(held) > 1 {
+		what = fmt.Sprintf("%d rows are", len(held))
+	}
+	if t.record.Phase != state.Live {
+		what = fmt.Sprintf("epoch %d cannot go live while %s", t.record.Epoch, what)
+	}
+	return fault.Ask(sink.Advice(held[0])+"; then run etlctl sync", "%s %w: %s", what, errHeld, sink.Describe(held[0]))
+}
+
+// verify checks the target against the fingerprints when that is due, and repairs the rows that differ.
+func (j *job) verify(ctx context.Context) error {
+	t, began := &j.record, time.Now()
+	if j.w.Command != Sync || t.Phase != state.Live || t.Verified.After(j.w.start) && t.Verified.Before(began) ||
+		began.Sub(t.Verified).Abs() < j.Settings.VerifyEvery {
+		return nil
+	}
+	j.progress.begin("verify", 0)
+	mirror, err := j.sink.Mirror(ctx)
+	if err != nil {
+		return err
+	}
+	// The sum settles the usual case without a sort.
+	sum, err := sink.Sum(ctx, j.w.Target, mirror)
+	switch err = cmp.Or(err, j.refresh(ctx)); {
+	case err != nil:
+	case sum == t.Sum:
+	case len(j.task.Key) == 0:
+		return fmt.Errorf("%w: the target's rows have been changed", sink.ErrDiverged)
+	default:
+		err = j.repair(ctx, mirror)
+	}
+	if err != nil {
+		return err
+	}
+	return j.q.Change(ctx, func(t *state.Table) { t.Verified = began })
+}
+
+func (j *job) repair(ctx context.Context, mirror *task.Mirror) error {
+	entries, suspects := j.q.NewSorter(), j.q.NewSorter()
+	defer entries.Reset()
+	defer suspects.Reset()
+	if err := sink.Entries(ctx, j.w.Target, mirror, entries); err != nil {
+		return err
+	}
+	if err := wheel.Compare(ctx, j.q, entries, nil, nil, suspects, suspects); err != nil {
+		return fmt.Errorf("check the target: %w", err)
+	}
+	if n := suspects.Len(); n > int64(len(j.record.Held)) {
+		j.note("repaired %d rows that differed in the target", n)
+	}
+	return j.piped(ctx, func() error { return j.q.Recheck(ctx, queue.Label{Channel: "repair"}, suspects, true) })
+}

@@ -1,0 +1,216 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"etlctl/batch"
+	"etlctl/internal/config"
+	"etlctl/internal/fault"
+	"etlctl/internal/pace"
+	"etlctl/internal/queue"
+	"etlctl/internal/source"
+	"etlctl/internal/state"
+	"etlctl/internal/task"
+	"etlctl/sink"
+)
+
+// job is one table's part of a run.
+type job struct {
+	*stored
+	w                 *work
+	log               *slog.Logger
+	parents, children []*job
+
+	lease state.Lease
+	// sink is nil in a run that does not write the target, and q until the source is needed.
+	sink *sink.Sink
+	q    *queue.Queue
+	// prepared says that state, task and target have been compared, and nothing has gone wrong since.
+	prepared bool
+	// mayLoad says that this run voided the baseline, and so may take a new one whatever its command.
+	mayLoad bool
+	// loaded says that this run has taken a baseline.
+	loaded bool
+	// encore is a further run for the sake of related tables, and whole one that checks every bucket.
+	encore, whole bool
+	waitingBefore int
+
+	meter    pace.Meter
+	counts   queue.Counts
+	progress tracker
+	result   Result
+	// setback is an error that does not stop the rest of the work, and failure the one that the job ended with.
+	setback, failure error
+}
+
+func (w *work) newJob(t *stored) *job {
+	j := &job{stored: t, w: w, log: w.Log.With("table", t.Name.String()), waitingBefore: countWaiting(t.record.Held)}
+	j.meter.Limit = w.limit
+	j.progress = w.Progress.track(t.Name.String(), &j.meter)
+	if w.Apply && t.Err == nil {
+		j.sink = &sink.Sink{Store: t.store, Target: w.Target, Name: t.TargetName, Guard: j.guard(), Adopt: w.Approvals.Adopt, Log: j.log,
+			Synced: func(name source.Name) bool {
+				return name == t.TargetName || slices.ContainsFunc(j.children, func(c *job) bool { return c.TargetName == name })
+			}}
+	}
+	return j
+}
+
+func (j *job) guard() task.Guard {
+	return task.Guard{Percent: float64(j.Settings.MaxDeletePercent), Allowed: j.w.Approvals.MassDelete}
+}
+
+// size is the table's rows, as well as they are known.
+func (j *job) size() int64 {
+	if j.Table == nil {
+		return j.record.Sum.Count
+	}
+	return max(j.Table.Rows, j.record.Sum.Count)
+}
+
+// waiting is the held rows that another table's changes may release.
+func (j *job) waiting() int {
+	if j.sink == nil || !errors.Is(j.failure, errHeld) {
+		return 0
+	}
+	return countWaiting(j.record.Held)
+}
+
+func (j *job) note(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	if !slices.Contains(j.result.Notes, text) {
+		j.result.Notes = append(j.result.Notes, text)
+	}
+}
+
+func retry(ctx context.Context, s config.Settings, log *slog.Logger, try func() error) error {
+	return pace.Retry(ctx, int(s.Retries), func(err error, wait time.Duration) {
+		log.Warn("trying again in "+wait.String(), "error", err)
+	}, try)
+}
+
+// run does all that is due for the table, and keeps the error that stopped it.
+func (j *job) run(ctx context.Context) {
+	defer j.progress.end()
+	defer func(start time.Time) { j.result.Seconds += time.Since(start).Seconds() }(time.Now())
+	if j.failure = cmp.Or(j.Err, ctx.Err()); j.failure != nil {
+		return
+	}
+	recoveries := 0
+	j.failure = retry(ctx, j.Settings, j.log, func() error {
+		for {
+			err := j.attempt(ctx)
+			if err == nil {
+				return nil
+			}
+			j.prepared = false
+			if !errors.Is(err, sink.ErrDiverged) {
+				return err
+			}
+			if recoveries++; recoveries > 3 {
+				return fault.New(fault.Failed, err, "make sure that only one state syncs this table, and that nothing else writes it")
+			}
+			if err := j.void(ctx, err.Error()); err != nil {
+				return err
+			}
+		}
+	})
+	if j.failure == nil {
+		j.failure = j.setback
+	}
+}
+
+func (j *job) attempt(ctx context.Context) error {
+	if err := j.prepare(ctx); err != nil {
+		return err
+	}
+	if err := j.baseline(ctx); err != nil {
+		return err
+	}
+	err := j.channels(ctx)
+	if errors.Is(err, errChanged) {
+		if err = j.load(ctx, false); err == nil {
+			j.note("reloaded, since the source has changed")
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if err := j.settle(ctx); err != nil {
+		return err
+	}
+	if err := j.verify(ctx); err != nil {
+		return err
+	}
+	return cmp.Or(queue.Sweep(ctx, j.store, j.Settings.KeepBatches), j.held())
+}
+
+// refresh reads the table's record again.
+func (j *job) refresh(ctx context.Context) (err error) {
+	j.record, err = j.store.Load(ctx)
+	return err
+}
+
+// leased runs work under a channel's lease, which the command's own is not taken twice for.
+func (j *job) leased(name string, work func() error) error {
+	if name != string(j.w.Command) {
+		lease, err := j.store.Try(name)
+		if err != nil {
+			return err
+		}
+		defer lease.Release()
+	}
+	return work()
+}
+
+// drain applies the queue, up to a batch that is still in memory, or all of it for nil.
+func (j *job) drain(ctx context.Context, b *batch.Batch) error {
+	_, records, err := j.sink.Drain(ctx, b)
+	j.result.Applied += records
+	return err
+}
+
+// piped runs extract, while the target takes the batches that it seals, if this run writes the target.
+func (j *job) piped(ctx context.Context, extract func() error) error {
+	if j.sink == nil {
+		return cmp.Or(extract(), j.refresh(ctx))
+	}
+	finish := j.q.Relay(ctx, j.drain)
+	err := extract()
+	return cmp.Or(finish(), err, j.refresh(ctx))
+}
+
+func (j *job) conclude(ctx context.Context) Result {
+	r := j.result
+	r.Outcome = Conclude(ctx, j.Name.String(), j.failure)
+	if j.failure != nil && j.lease != (state.Lease{}) {
+		if t, err := j.store.Load(context.WithoutCancel(ctx)); err == nil {
+			j.record = t
+		}
+	}
+	r.RowsRead, r.Altered = j.meter.Rows.Load(), j.meter.Altered.Load()
+	r.Inserted, r.Updated, r.Deleted = j.counts.Inserted.Load(), j.counts.Updated.Load(), j.counts.Deleted.Load()
+	r.Epoch, r.Held, r.Backlog, r.Seconds = j.record.Epoch, len(j.record.Held), j.record.Backlog(), float64(int64(r.Seconds*1000))/1000
+	if j.task != nil {
+		r.Mode = j.task.Mode
+	}
+	if j.lease == (state.Lease{}) || r.Status == StatusBusy {
+		return r
+	}
+	if err := j.store.Record(string(j.w.Command), func(o *state.Outcome) {
+		if j.failure == nil {
+			o.Success = time.Now()
+		} else {
+			o.Failure, o.Error, o.Remedy, o.Decision = time.Now(), r.Error, r.Remedy, r.Status == StatusAttention
+		}
+	}); err != nil {
+		j.log.Warn("cannot record the outcome for status", "error", err)
+	}
+	return r
+}

@@ -1,0 +1,120 @@
+package run
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"etlctl/internal/config"
+	"etlctl/internal/fault"
+	"etlctl/internal/source"
+)
+
+// catalog answers which tables a name or wildcard stands for.
+type catalog struct {
+	source.Listing
+	found map[string][]source.Name
+}
+
+func newCatalog(l source.Listing) *catalog {
+	own := func(n source.Name) bool { return strings.HasPrefix(n.Table, source.OwnPrefix) }
+	l.Tables = slices.DeleteFunc(slices.Clone(l.Tables), own)
+	return &catalog{Listing: l, found: map[string][]source.Name{}}
+}
+
+// find returns the tables that a pattern stands for. A name that a table has is never taken for a wildcard or a list.
+func (c *catalog) find(pattern string) []source.Name {
+	names, known := c.found[pattern]
+	if known {
+		return names
+	}
+	if names = c.named(pattern); names == nil && strings.Contains(pattern, ",") {
+		for part := range strings.SplitSeq(pattern, ",") {
+			some := c.find(strings.TrimSpace(part))
+			if names = append(names, some...); some == nil {
+				names = nil
+				break
+			}
+		}
+	} else if names == nil && config.IsWildcard(pattern) {
+		wild := regexp.MustCompile(`^(?s:` + strings.NewReplacer(`\*`, `.*`, `\?`, `.`).Replace(regexp.QuoteMeta(pattern)) + `)$`)
+		for _, n := range c.Tables {
+			if wild.MatchString(n.Table) && !strings.Contains(pattern, ".") || slices.ContainsFunc(c.spellings(n), wild.MatchString) {
+				names = append(names, n)
+			}
+		}
+	}
+	c.found[pattern] = names
+	return names
+}
+
+// spellings are the ways to write a table's name that cannot mean a table of another schema.
+func (c *catalog) spellings(n source.Name) []string {
+	switch {
+	case n.Schema == "":
+		return []string{n.Table, c.Database + "." + n.Table}
+	case n.Schema == c.Schema:
+		return []string{n.String(), n.Table}
+	}
+	return []string{n.String()}
+}
+
+// named returns the one table or view of this name, by the strictest rule that any meets, or nil.
+func (c *catalog) named(name string) []source.Name {
+	for _, is := range []func(source.Name) bool{
+		func(n source.Name) bool { return slices.Contains(c.spellings(n), name) },
+		func(n source.Name) bool { return n.Table == name },
+		func(n source.Name) bool {
+			return slices.ContainsFunc(c.spellings(n), func(s string) bool { return strings.EqualFold(s, name) })
+		},
+	} {
+		found := slices.DeleteFunc(slices.Concat(c.Tables, c.Others), func(n source.Name) bool { return !is(n) })
+		if len(found) == 1 {
+			return found
+		} else if len(found) > 1 {
+			break
+		}
+	}
+	return nil
+}
+
+// matcher reports which patterns stand for a table.
+func (c *catalog) matcher(n source.Name) func(pattern string) bool {
+	return func(pattern string) bool { return slices.Contains(c.find(pattern), n) }
+}
+
+// choose returns the tables that the settings ask for, in order, and the patterns that stand for none.
+func (c *catalog) choose(s config.Settings) (names []source.Name, unmatched []string) {
+	if len(s.Tables) == 0 {
+		names = slices.Clone(c.Tables)
+	}
+	for _, pattern := range s.Tables {
+		if names = append(names, c.find(pattern)...); c.find(pattern) == nil {
+			unmatched = append(unmatched, pattern)
+		}
+	}
+	names = slices.DeleteFunc(names, func(n source.Name) bool { return slices.ContainsFunc(s.ExcludeTables, c.matcher(n)) })
+	slices.SortFunc(names, func(a, b source.Name) int { return strings.Compare(a.String(), b.String()) })
+	return slices.Compact(names), unmatched
+}
+
+// missing is the error for a pattern that stands for no table of the place.
+func (c *catalog) missing(place, pattern string) error {
+	const shown = 8
+	var some []string
+	for _, n := range c.Tables {
+		if n.Table == pattern {
+			return fault.Fail("write it with its schema, as in "+n.String(), "more than one schema has a table of this name")
+		}
+		if len(some) < shown {
+			some = append(some, n.String())
+		} else if len(some) == shown {
+			some = append(some, "…")
+		}
+	}
+	remedy := "check the name, and that the account may see the table"
+	if len(some) > 0 {
+		remedy += "; there are " + strings.Join(some, ", ")
+	}
+	return fault.Fail(remedy, "%s has no such table", place)
+}

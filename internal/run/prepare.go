@@ -1,0 +1,269 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"etlctl/internal/fault"
+	"etlctl/internal/queue"
+	"etlctl/internal/source"
+	"etlctl/internal/state"
+	"etlctl/internal/task"
+	"etlctl/probe"
+	"etlctl/sink"
+)
+
+// batchBytes caps a batch's memory. A few batches for each worker are in memory at once.
+const batchBytes = 8 << 20
+
+// prepare takes the command's lease, and compares the state with this run's databases, the target's ledger and the
+// source's catalog. What they call for is left in the state's phase.
+func (j *job) prepare(ctx context.Context) (err error) {
+	if j.prepared {
+		return j.refresh(ctx)
+	}
+	if j.lease == (state.Lease{}) {
+		lease, err := j.store.Try(string(j.w.Command))
+		if err != nil {
+			return err
+		}
+		j.lease = lease
+	}
+	if j.record, j.task, err = j.store.Current(ctx); err != nil {
+		return err
+	}
+	var draft *task.Task
+	if j.w.Command != Apply {
+		if draft, err = probe.Draft(j.w.probeSubject(j.Subject, j.prior())); err != nil {
+			return err
+		}
+	}
+	moved, err := j.checkBinding()
+	if err != nil {
+		return err
+	}
+	parted, err := j.checkTarget(ctx)
+	if err != nil {
+		return err
+	}
+	if draft != nil {
+		if err := j.revise(ctx, draft); err != nil {
+			return err
+		}
+	}
+	if reason := cmp.Or(moved, parted); reason != "" {
+		err = j.void(ctx, reason)
+	} else if j.sink != nil && j.record.Target == "" && j.task != nil {
+		err = j.store.Change(ctx, j.bind)
+	}
+	j.prepared = err == nil
+	return err
+}
+
+// prior is the task that the table has been synced under, or nil.
+func (j *job) prior() *task.Task {
+	if j.record.Phase == "" && j.record.Baseline == 0 {
+		return nil
+	}
+	return j.task
+}
+
+// bind ties the state to this run's databases.
+func (j *job) bind(t *state.Table) {
+	if j.w.Source != nil {
+		t.Source = j.w.Source.Address()
+	}
+	if j.sink != nil {
+		t.Target, t.TargetTable = j.w.Target.Address(), j.TargetName
+	}
+	j.record = *t
+}
+
+// checkBinding returns a reason to rebuild, if the state belongs to other databases and that change was accepted.
+func (j *job) checkBinding() (string, error) {
+	other := j.w.boundElsewhere(j.record)
+	if other == "" && j.sink != nil && j.record.Target != "" && j.record.TargetTable != j.TargetName {
+		other = "the target table " + j.record.TargetTable.String()
+	}
+	if other == "" {
+		return "", nil
+	}
+	if !j.w.Approvals.AcceptChange && j.prior() != nil {
+		return "", fault.Ask("give each pair of databases its own --state; if the database has moved, run etlctl sync --accept-change",
+			"the state in %s belongs to %s", j.Settings.State, other)
+	}
+	return "the state belonged to " + other, nil
+}
+
+// checkTarget returns a reason to rebuild, if the target calls for that.
+func (j *job) checkTarget(ctx context.Context) (string, error) {
+	var err error
+	if j.sink != nil {
+		if err = j.sink.Align(ctx); err == nil {
+			err = j.refresh(ctx)
+		}
+	} else if !j.record.RolledBack.IsZero() {
+		err = sink.RolledBack()
+	}
+	resume := j.w.Approvals.AcceptChange || j.w.Command == Snapshot
+	switch {
+	case errors.Is(err, sink.ErrDiverged), errors.Is(err, sink.ErrRolledBack) && resume:
+		return err.Error(), nil
+	case err != nil:
+		return "", err
+	case j.record.Stuck && resume:
+		return "too many rows were held", nil
+	case j.sink != nil && j.Live == nil && j.record.Phase == state.Live:
+		if exists, err := j.sink.Exists(ctx); err != nil || !exists {
+			return "the target table is gone", err
+		}
+	}
+	return "", nil
+}
+
+// voided is the phase of a table whose checkpoints can no longer be trusted: it is rebuilt from the target's rows where
+// that can be done, and otherwise has no baseline.
+func (j *job) voided(ctx context.Context, t *task.Task) (state.Phase, error) {
+	j.mayLoad = true
+	if p := j.record.Phase; p != state.Live && p != state.Rebuilding || t.Mode == task.Full || j.w.Command == Snapshot {
+		return "", nil
+	}
+	if j.sink != nil {
+		if exists, err := j.sink.Exists(ctx); err != nil || !exists {
+			return "", err
+		}
+	}
+	return state.Rebuilding, nil
+}
+
+// void drops the queue and the checkpoints, for baseline to recover from.
+func (j *job) void(ctx context.Context, reason string) error {
+	if err := j.refresh(ctx); err != nil || j.task == nil {
+		return err
+	}
+	phase, err := j.voided(ctx, j.task)
+	if err != nil {
+		return err
+	}
+	// A snapshot or a rebuild that is under way in another process is left to it.
+	return j.leased(state.SnapshotLease, func() error {
+		if j.record.Phase != "" {
+			j.note("recovering: %s", reason)
+		}
+		j.record, err = queue.Restart(ctx, j.store, phase, func(tx *state.Tx) error {
+			j.bind(&tx.Table)
+			return nil
+		})
+		return err
+	})
+}
+
+// revise makes the draft the next task version, if it differs from the current one.
+func (j *job) revise(ctx context.Context, draft *task.Task) error {
+	subject := j.w.probeSubject(j.Subject, j.prior())
+	drift := probe.Drift{Effect: probe.Reload}
+	if subject.Prior != nil {
+		drift = probe.Compare(j.task, draft, j.Log != source.Finding{})
+	}
+	baselined := j.record.Phase == state.Live || j.record.Phase == state.Rebuilding
+	switch {
+	case drift.Effect == probe.Same, drift.Effect == probe.Noted && !baselined && j.record.Phase != "":
+		j.task.Rules.MaskKey = j.Settings.Rules.MaskKey
+		return nil
+	case drift.Effect >= probe.Rebuild && subject.Prior != nil && !j.w.Approvals.AcceptChange:
+		return fault.Ask("to migrate the table, run etlctl sync --accept-change", "the table is paused: %s", drift.Reason)
+	case subject.Prior == nil && j.w.Command != Sync && j.w.Command != Snapshot && !j.w.Approvals.Adopt && !j.mayLoad:
+		return errNoBaseline
+	}
+	like := j.w.Target != nil && j.w.Target.Engine() == j.w.Source.Engine()
+	in := &probe.Inspection{Subject: subject, Task: draft}
+	if err := probe.Survey(ctx, j.w.Source, subject, draft, like, drift.Effect == probe.Reload); err != nil {
+		return err
+	}
+	if err := probe.Inspect(ctx, j.w.Source, []*probe.Inspection{in}); err != nil {
+		return err
+	}
+	if err := in.Complete(ctx, j.w.Source); err != nil {
+		return err
+	}
+	if err := j.adoptTask(ctx, draft, drift, baselined); err != nil {
+		return err
+	}
+	if j.task = draft; subject.Prior != nil && drift.Effect > probe.Noted {
+		j.note("task version %d: %s", draft.Version, drift.Reason)
+	}
+	return nil
+}
+
+// adoptTask stores a task version together with what it asks of the table, so that a crash cannot part the two.
+func (j *job) adoptTask(ctx context.Context, t *task.Task, drift probe.Drift, baselined bool) (err error) {
+	was := j.record.TaskVersion
+	store := func(tx *state.Tx) error {
+		if tx.TaskVersion != was {
+			return queue.ErrSuperseded
+		}
+		if drift.Effect > probe.Noted {
+			tx.Rejoin, tx.Verified = tx.Rejoin || drift.Rejoin, time.Time{}
+			tx.Wheel.Generation++
+		}
+		err := tx.AddTask(t)
+		j.bind(&tx.Table)
+		return err
+	}
+	if j.record.Phase == "" || baselined && drift.Effect <= probe.Backfill && !j.record.Stuck {
+		return j.store.Update(ctx, store)
+	}
+	phase, err := j.voided(ctx, t)
+	if drift.Effect == probe.Reload {
+		phase = ""
+	}
+	if err == nil {
+		_, err = queue.Restart(ctx, j.store, phase, store)
+	}
+	return err
+}
+
+// open makes the table's queue, for the state as it now is.
+func (j *job) open(ctx context.Context) error {
+	if j.Table == nil {
+		if err := j.describe(ctx); err != nil {
+			return err
+		}
+	}
+	j.q = &queue.Queue{Store: j.store, Origin: task.NewOrigin(j.task, j.Table, j.w.Source, &j.meter), Guard: j.guard(),
+		Limits:  queue.Limits{BatchRows: int(j.Settings.BatchRows), BatchBytes: batchBytes, QueueBytes: j.Settings.MaxQueueBytes},
+		Counts:  &j.counts,
+		Lineage: j.record.Lineage}
+	return nil
+}
+
+// describe brings in the source for apply, which needs it only to recover, and then goes by the stored task.
+func (j *job) describe(ctx context.Context) error {
+	if j.w.Source == nil {
+		return fault.Ask("run etlctl sync, or give apply the --source", "the table must be recovered from the source")
+	}
+	tables, err := j.w.Source.Describe(ctx, []source.Name{j.Name})
+	if err != nil {
+		return fmt.Errorf("source: %w", err)
+	}
+	if tables[j.Name] == nil {
+		return fault.Fail("check --source", "the source has no such table")
+	}
+	j.task.Rules.MaskKey = j.Settings.Rules.MaskKey
+	subject := probe.Subject{Table: tables[j.Name], Engine: j.w.Source.Engine(), Asked: j.task.Asked, Rules: j.task.Rules, Prior: j.task}
+	if j.task.Mode == task.CDC {
+		subject.Log.Verdict = source.Yes
+	}
+	draft, err := probe.Draft(subject)
+	if err != nil {
+		return err
+	}
+	if drift := probe.Compare(j.task, draft, false); drift.Effect > probe.Noted {
+		return fault.Ask("run etlctl sync", "the table must be recovered from the source, where %s", drift.Reason)
+	}
+	j.Table = subject.Table
+	return nil
+}

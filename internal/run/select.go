@@ -1,0 +1,232 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"etlctl/internal/config"
+	"etlctl/internal/fault"
+	"etlctl/internal/source"
+	"etlctl/internal/task"
+	"etlctl/probe"
+)
+
+// Subject is a table that a run is about.
+type Subject struct {
+	Name     source.Name
+	Settings config.Settings
+	// Table is the source's description of it.
+	Table *source.Table
+	// TargetName is where it goes, and Live the table that is there, or nil.
+	TargetName source.Name
+	Live       *source.Table
+	// Log is whether it can be followed in the log; zero where that was not checked.
+	Log source.Finding
+	// Err is what keeps it from being worked on.
+	Err error
+}
+
+// selection is the source's tables that the settings ask for.
+type selection struct {
+	*catalog
+	subjects []*Subject
+}
+
+func needs(what string) error {
+	return fault.Fail(fmt.Sprintf("give --%s, set %s, or put it in %s", what, config.Variable(what), config.DefaultFile), "no %s is set", what)
+}
+
+// selectTables lists and describes the source's tables. A name that stands for none is a subject with an error.
+func (r *Run) selectTables(ctx context.Context) (*selection, error) {
+	if r.Source == nil {
+		return nil, needs("source")
+	}
+	listing, err := r.Source.List(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("source: %w", err)
+	}
+	s := &selection{catalog: newCatalog(listing)}
+	names, unmatched := s.choose(r.Settings)
+	if len(names)+len(unmatched) == 0 {
+		return nil, fault.Fail("check the database in --source, the account's privileges and --exclude-table", "the source has no table to work on")
+	}
+	tables, err := r.Source.Describe(ctx, names)
+	if err != nil {
+		return nil, fmt.Errorf("source: %w", err)
+	}
+	for _, name := range names {
+		sub := &Subject{Name: name, Settings: r.Config.Table(s.matcher(name)), Table: tables[name]}
+		if sub.Table == nil {
+			sub.Err = s.missing("the source", name.String())
+		} else {
+			sub.Err = sub.Table.Unreadable
+		}
+		s.subjects = append(s.subjects, sub)
+	}
+	for _, pattern := range unmatched {
+		s.subjects = append(s.subjects, &Subject{Name: source.Name{Table: pattern}, Err: s.missing("the source", pattern)})
+	}
+	return s, r.checkMentions(ctx, s)
+}
+
+// sound returns the subjects that have no error so far.
+func (s *selection) sound() []*Subject {
+	return slices.DeleteFunc(slices.Clone(s.subjects), func(sub *Subject) bool { return sub.Err != nil })
+}
+
+// checkMentions fails on a setting that names a column which none of its tables has: a misspelt mask would leak.
+func (r *Run) checkMentions(ctx context.Context, s *selection) error {
+	for _, pattern := range slices.Concat(r.Config.Patterns(), r.Settings.ExcludeTables) {
+		if s.find(pattern) == nil && !slices.Contains(r.Settings.Tables, pattern) && !config.IsWildcard(pattern) {
+			r.Log.Warn("the source has no table " + pattern)
+		}
+	}
+	found := map[task.Mention]bool{}
+	note := func(rules task.Rules, t *source.Table, known bool) {
+		for _, m := range rules.Mentions() {
+			if _, listed := found[m]; listed || !known {
+				found[m] = found[m] || t.Columns.Match(m.Column) >= 0
+			}
+		}
+	}
+	for _, sub := range s.sound() {
+		note(sub.Settings.Rules, sub.Table, false)
+	}
+	if !slices.Contains(slices.Collect(maps.Values(found)), false) {
+		return nil
+	}
+	// The file's defaults may be meant for tables that this run leaves out.
+	others, err := r.Source.Describe(ctx, s.Tables)
+	if err != nil {
+		return err
+	}
+	for name, t := range others {
+		note(r.Config.InFile(s.matcher(name)).Rules, t, true)
+	}
+	for m, ok := range found {
+		if !ok {
+			return fault.Fail("check its spelling, or take it out of the setting", "--%s names the column %s, which no chosen table has", m.Setting, m.Column)
+		}
+	}
+	return nil
+}
+
+// place names and describes the subjects' tables in the target.
+func (r *Run) place(ctx context.Context, subjects []*Subject) error {
+	if r.Target == nil {
+		return needs("target")
+	}
+	listing, err := r.Target.List(ctx)
+	if err != nil {
+		return fmt.Errorf("target: %w", err)
+	}
+	var names []source.Name
+	taken := map[string]*Subject{}
+	for _, sub := range subjects {
+		if sub.TargetName == (source.Name{}) {
+			if sub.TargetName, err = r.targetName(sub, listing); err != nil {
+				return err
+			}
+		}
+		spot := sub.TargetName.String()
+		if r.Target.Engine() == "sqlite" {
+			spot = strings.ToLower(spot)
+		}
+		if other := taken[spot]; other != nil {
+			return fault.Fail("give one of them its own target-table or target-schema", "%s and %s would both go to %s", other.Name, sub.Name, sub.TargetName)
+		}
+		taken[spot], names = sub, append(names, sub.TargetName)
+	}
+	tables, err := r.Target.Describe(ctx, names)
+	if err != nil {
+		return fmt.Errorf("target: %w", err)
+	}
+	for _, sub := range subjects {
+		if sub.Live = tables[sub.TargetName]; sub.Live != nil && sub.Table != nil && sub.Live.Place == sub.Table.Place {
+			sub.Err = fault.Fail("give another --target, --target-schema or --target-table", "the source and the target are the same table")
+		}
+	}
+	return nil
+}
+
+func (r *Run) targetName(sub *Subject, target source.Listing) (source.Name, error) {
+	asked, engine := sub.Settings.Choices, r.Target.Engine()
+	name := source.Name{Schema: asked.TargetSchema, Table: cmp.Or(asked.TargetTable, sub.Name.Table)}
+	if schema, table, dotted := strings.Cut(asked.TargetTable, "."); dotted && name.Schema == "" && (engine == "postgres" || schema == target.Database) {
+		name = source.Name{Schema: schema, Table: table}
+	}
+	switch {
+	case engine == "postgres":
+		name.Schema = cmp.Or(name.Schema, sub.Name.Schema, target.Schema)
+	case name.Schema == target.Database:
+		name.Schema = ""
+	case engine == "sqlite" && name.Schema != "":
+		return name, fault.Fail("leave it out, or use --target-table", "--target-schema: SQLite has no schemas")
+	}
+	if strings.HasPrefix(name.Table, source.OwnPrefix) {
+		return name, fault.Fail("give another --target-table", "names that start with %s are etlctl's own", source.OwnPrefix)
+	}
+	return name, nil
+}
+
+// checkLogs finds out which subjects can be followed in the log, of those that might be.
+func (r *Run) checkLogs(ctx context.Context, subjects []*Subject) error {
+	log, ok := r.Source.(source.Log)
+	if !ok {
+		return nil
+	}
+	readers, err := r.Dir().Readers()
+	if err != nil {
+		return err
+	}
+	reader, _ := readers.For(r.Source.Address())
+	subscription := source.Subscription{ID: reader.ID, Slot: r.Settings.Slot, Publication: r.Settings.Publication}
+	var asked []*Subject
+	for _, sub := range subjects {
+		mode := cmp.Or(sub.Settings.Choices.Mode, task.Auto)
+		if mode != task.CDC && (mode != task.Auto || !probe.LogIsAutomatic(r.Source.Engine())) {
+			continue
+		}
+		// The key and the columns do not depend on the mode.
+		trial := r.probeSubject(sub, nil)
+		trial.Asked.Mode = task.Wheel
+		if t, err := probe.Draft(trial); err == nil {
+			asked = append(asked, sub)
+			subscription.Feeds = append(subscription.Feeds, source.Feed{Table: sub.Table, Columns: t.Declared, Key: t.KeyAt()})
+		}
+	}
+	if len(asked) == 0 {
+		return nil
+	}
+	findings, err := log.CheckLog(ctx, subscription)
+	for i := range findings {
+		asked[i].Log = findings[i]
+	}
+	return err
+}
+
+func (r *Run) probeSubject(sub *Subject, prior *task.Task) probe.Subject {
+	return probe.Subject{Table: sub.Table, Engine: r.Source.Engine(), Asked: sub.Settings.Choices, Rules: sub.Settings.Rules, Prior: prior, Log: sub.Log}
+}
+
+// inherit fills in the choices that this run's settings say nothing of, from the stored task.
+func (sub *Subject) inherit(prior *task.Task) {
+	s, now, was := sub.Settings, &sub.Settings.Choices, prior.Asked
+	keep(s, "mode", &now.Mode, was.Mode)
+	keep(s, "key", &now.Key, was.Key)
+	keep(s, "cursor", &now.Cursor, was.Cursor)
+	keep(s, "time-zone", &now.TimeZone, was.TimeZone)
+	keep(s, "bucket-column", &now.BucketColumn, was.BucketColumn)
+	keep(s, "target-table", &now.TargetTable, was.TargetTable)
+	keep(s, "target-schema", &now.TargetSchema, was.TargetSchema)
+}
+
+func keep[T any](s config.Settings, name string, field *T, was T) {
+	if !s.Given(name) {
+		*field = was
+	}
+}

@@ -1,0 +1,142 @@
+package run
+
+import (
+	"context"
+	"io/fs"
+	"path/filepath"
+	"time"
+
+	"etlctl/internal/state"
+	"etlctl/internal/task"
+	"etlctl/probe"
+	"etlctl/sink"
+)
+
+// Standing is what the state says of a table. Health is nil if that cannot be read.
+type Standing struct {
+	Outcome
+	*Health
+}
+
+// Health is a table's condition.
+type Health struct {
+	Mode        task.Mode       `json:"mode"`
+	Key         []string        `json:"key"`
+	Cursor      string          `json:"cursor,omitempty"`
+	Fallbacks   []task.Fallback `json:"fallbacks"`
+	Phase       state.Phase     `json:"phase"`
+	Epoch       int64           `json:"epoch"`
+	TaskVersion int             `json:"taskVersion"`
+	Rows        int64           `json:"rows"`
+	LastSuccess time.Time       `json:"lastSuccess,omitzero"`
+	// LastError stays after later runs have succeeded.
+	LastError   string    `json:"lastError,omitempty"`
+	LastErrorAt time.Time `json:"lastErrorAt,omitzero"`
+	// Backlog is the records that await the target.
+	Backlog           int     `json:"backlog"`
+	BacklogBatches    int     `json:"backlogBatches"`
+	BacklogAgeSeconds float64 `json:"backlogAgeSeconds"`
+	// WheelAgeSeconds is the age of the oldest bucket.
+	WheelAgeSeconds  float64   `json:"wheelAgeSeconds"`
+	BucketAgeSeconds []float64 `json:"bucketAgeSeconds"`
+	CycleSeconds     float64   `json:"cycleSeconds"`
+	Verified         time.Time `json:"verified,omitzero"`
+	Held             int       `json:"held"`
+	HeldRows         []HeldRow `json:"heldRows,omitempty"`
+	DiskBytes        int64     `json:"diskBytes"`
+	// LogRetainedBytes is the log that the source kept for this state directory at the last run.
+	LogRetainedBytes int64 `json:"logRetainedBytes,omitempty"`
+}
+
+// HeldRow is a row that the target could not take.
+type HeldRow struct {
+	Key    string `json:"key"`
+	Column string `json:"column,omitempty"`
+	Reason string `json:"reason"`
+}
+
+// Status tells what the state says of each table. A table's Outcome is that of its last run, unless a later one
+// succeeded.
+func (r *Run) Status(ctx context.Context) ([]Standing, error) {
+	tables, err := r.selectStored(ctx)
+	if err != nil {
+		return nil, err
+	}
+	readers, err := r.Dir().Readers()
+	if err != nil {
+		return nil, err
+	}
+	standings := make([]Standing, len(tables))
+	for i, t := range tables {
+		if standings[i].Outcome = Conclude(ctx, t.Name.String(), t.Err); t.Err != nil {
+			continue
+		}
+		standings[i] = t.standing(ctx, time.Now())
+		if reader := readers.Logs[t.record.Source]; reader != nil && reader.Find(t.Name) != nil {
+			standings[i].LogRetainedBytes = reader.Retained
+		}
+	}
+	return standings, nil
+}
+
+func (t *stored) standing(ctx context.Context, now time.Time) Standing {
+	age := func(then time.Time) float64 { return now.Sub(then).Round(time.Millisecond).Seconds() }
+	record := &t.record
+	h := &Health{Phase: record.Phase, Epoch: record.Epoch, TaskVersion: record.TaskVersion, Rows: record.Sum.Count,
+		Backlog: record.Backlog(), BacklogBatches: len(record.Queue), CycleSeconds: t.Settings.Cycle.Seconds(),
+		Verified: record.Verified, Held: len(record.Held), BucketAgeSeconds: []float64{}}
+	if t.task != nil {
+		h.Mode, h.Key, h.Cursor = t.task.Mode, append([]string{}, t.task.Key...), t.task.Cursor
+		h.Fallbacks = probe.WithCycle(t.task.Fallbacks, t.Settings.Cycle)
+	}
+	if len(record.Queue) > 0 {
+		h.BacklogAgeSeconds = age(record.Queue[0].Created)
+	}
+	for _, b := range record.Wheel.Buckets {
+		h.BucketAgeSeconds, h.WheelAgeSeconds = append(h.BucketAgeSeconds, age(b.Checked)), max(h.WheelAgeSeconds, age(b.Checked))
+	}
+	for _, held := range record.Held {
+		row := HeldRow{Column: held.Column, Reason: held.Reason}
+		if len(held.Key) > 0 {
+			row.Key = held.Key.String()
+		}
+		h.HeldRows = append(h.HeldRows, row)
+	}
+	// A file that goes while it is being counted is no trouble.
+	_ = filepath.WalkDir(t.store.Path(), func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil {
+			if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
+				h.DiskBytes += info.Size()
+			}
+		}
+		return nil
+	})
+	return Standing{Outcome: t.lastOutcome(ctx, h), Health: h}
+}
+
+// lastOutcome fills in the last success and error, and returns the trouble that still stands, if any.
+func (t *stored) lastOutcome(ctx context.Context, h *Health) Outcome {
+	var last state.Outcome
+	for _, command := range Commands {
+		o := t.store.Outcome(string(command))
+		if o.Success.After(h.LastSuccess) {
+			h.LastSuccess = o.Success
+		}
+		if o.Failure.After(last.Failure) {
+			last = o
+		}
+	}
+	h.LastError, h.LastErrorAt = last.Error, last.Failure
+	// An error is over once its own command has succeeded, or sync, which does the work of all.
+	switch name := t.Name.String(); {
+	case !t.record.RolledBack.IsZero():
+		return Conclude(ctx, name, sink.RolledBack())
+	case last.Failure.After(last.Success) && last.Failure.After(t.store.Outcome(string(Sync)).Success):
+		if last.Decision {
+			return Outcome{Table: name, Status: StatusAttention, Error: last.Error, Remedy: last.Remedy}
+		}
+		return Outcome{Table: name, Status: StatusFailed, Error: last.Error, Remedy: last.Remedy}
+	default:
+		return Conclude(ctx, name, t.held())
+	}
+}

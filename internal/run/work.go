@@ -1,0 +1,250 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"etlctl/incr"
+	"etlctl/internal/source"
+	"etlctl/internal/state"
+	"etlctl/internal/target"
+	"etlctl/internal/task"
+)
+
+// Command is a command that moves rows. Its name is also that of its lease.
+type Command string
+
+// Commands.
+const (
+	Snapshot  Command = state.SnapshotLease
+	Incr      Command = state.IncrLease
+	WheelScan Command = state.WheelLease
+	Apply     Command = state.ApplyLease
+	Sync      Command = state.SyncLease
+)
+
+// Commands is all of them.
+var Commands = []Command{Sync, Snapshot, Incr, WheelScan, Apply}
+
+// Order is what a run is to do.
+type Order struct {
+	Command Command
+	// Apply writes the target, as Sync and Apply always do.
+	Apply bool
+	// All and Buckets replace the wheel's schedule.
+	All     bool
+	Buckets int
+}
+
+// Result is what a run did for a table.
+type Result struct {
+	Outcome
+	Mode     task.Mode `json:"mode,omitempty"`
+	Epoch    int64     `json:"epoch"`
+	RowsRead int64     `json:"rowsRead"`
+	// Inserted, Updated and Deleted are the changes that were queued.
+	Inserted int64 `json:"inserted"`
+	Updated  int64 `json:"updated"`
+	Deleted  int64 `json:"deleted"`
+	// Altered is the values that a per-column setting changed as they were read.
+	Altered int64 `json:"altered"`
+	Buckets int   `json:"buckets"`
+	// Applied is the records that were written to the target, and Backlog those that still wait.
+	Applied int `json:"applied"`
+	Backlog int `json:"backlog"`
+	Held    int `json:"held"`
+	// Notes tell of what is out of the ordinary: a new epoch, a rebuild, a new task version.
+	Notes   []string `json:"notes,omitempty"`
+	Seconds float64  `json:"seconds"`
+}
+
+// work is one order over many tables.
+type work struct {
+	*Run
+	Order
+	start    time.Time
+	jobs     []*job
+	follower *incr.Follower
+}
+
+// Work carries out an order for each table. Its own error is one that concerns them all.
+func (r *Run) Work(ctx context.Context, order Order) ([]Result, error) {
+	r.init()
+	w := &work{Run: r, Order: order, start: time.Now(), follower: r.follower()}
+	w.Apply = order.Apply || order.Command == Sync || order.Command == Apply
+	if w.Apply && r.Target == nil {
+		return nil, needs("target")
+	}
+	if err := retry(ctx, r.Settings, r.Log, func() error { return w.gather(ctx) }); err != nil {
+		return nil, err
+	}
+	defer func() {
+		for _, j := range w.jobs {
+			j.lease.Release()
+		}
+	}()
+	if w.Command == Incr || w.Command == Sync {
+		w.followLog(ctx)
+	}
+	w.runAll(ctx, w.jobs)
+	w.converge(ctx)
+	results := make([]Result, len(w.jobs))
+	for i, j := range w.jobs {
+		results[i] = j.conclude(ctx)
+	}
+	slices.SortFunc(results, func(a, b Result) int { return strings.Compare(a.Table, b.Table) })
+	return results, nil
+}
+
+// follower is nil for a source without a log.
+func (r *Run) follower() *incr.Follower {
+	log, ok := r.Source.(source.Log)
+	if !ok {
+		return nil
+	}
+	return &incr.Follower{Dir: r.Dir(), Log: log, Address: r.Source.Address(), Slot: r.Settings.Slot,
+		Publication: r.Settings.Publication, MostRetained: r.Settings.MaxLogBytes}
+}
+
+// gather makes a job of each table, with parents before children and small tables before large ones.
+func (w *work) gather(ctx context.Context) error {
+	tables, err := w.tables(ctx)
+	if err != nil {
+		return err
+	}
+	var sound []*Subject
+	for _, t := range tables {
+		// A first attempt that came to nothing binds no later one.
+		if t.task != nil && (t.record.Phase != "" || t.record.Baseline > 0) {
+			t.inherit(t.task)
+		}
+		if asked := t.Settings; w.Command == Apply && !asked.Given("target-table") && !asked.Given("target-schema") {
+			t.TargetName = t.record.TargetTable
+		}
+		if t.Err == nil {
+			sound = append(sound, t.Subject)
+		}
+	}
+	if w.Apply {
+		if err := w.place(ctx, sound); err != nil {
+			return err
+		}
+	}
+	if w.Command != Apply {
+		if err := w.checkLogs(ctx, sound); err != nil {
+			return err
+		}
+	}
+	for _, t := range tables {
+		w.jobs = append(w.jobs, w.newJob(t))
+	}
+	w.relate()
+	return nil
+}
+
+func (w *work) tables(ctx context.Context) ([]*stored, error) {
+	if w.Command == Apply {
+		return w.selectStored(ctx)
+	}
+	s, err := w.selectTables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tables := make([]*stored, len(s.subjects))
+	w.each(ctx, len(tables), func(i int) { tables[i] = w.load(ctx, s.subjects[i]) })
+	gone, err := w.vanished(ctx, s)
+	return append(tables, gone...), err
+}
+
+// relate links the jobs by the target's foreign keys, and puts them in order.
+func (w *work) relate() {
+	at := map[source.Name]*job{}
+	for _, j := range w.jobs {
+		at[j.TargetName] = j
+	}
+	for _, parent := range w.jobs {
+		for i := 0; parent.Live != nil && i < len(parent.Live.Referrers); i++ {
+			if child := at[parent.Live.Referrers[i].Child]; child != nil && child != parent {
+				child.parents, parent.children = append(child.parents, parent), append(parent.children, child)
+			}
+		}
+	}
+	slices.SortStableFunc(w.jobs, func(a, b *job) int { return cmp.Compare(a.size(), b.size()) })
+	var ordered []*job
+	seen := map[*job]bool{}
+	var visit func(*job)
+	visit = func(j *job) {
+		if !seen[j] {
+			seen[j] = true
+			for _, parent := range j.parents {
+				visit(parent)
+			}
+			ordered = append(ordered, j)
+		}
+	}
+	for _, j := range w.jobs {
+		visit(j)
+	}
+	w.jobs = ordered
+}
+
+// runAll runs jobs in order. Each waits for the related ones before it.
+func (w *work) runAll(ctx context.Context, jobs []*job) {
+	done := make([]chan struct{}, len(jobs))
+	for i := range done {
+		done[i] = make(chan struct{})
+	}
+	w.each(ctx, len(jobs), func(i int) {
+		defer close(done[i])
+		for _, other := range slices.Concat(jobs[i].parents, jobs[i].children) {
+			if before := slices.Index(jobs[:i], other); before >= 0 {
+				<-done[before]
+			}
+		}
+		jobs[i].run(ctx)
+	})
+}
+
+// converge runs related tables again while that releases rows which wait for a foreign key: a child's delete lets its
+// parent's through, and a parent's insert its child's. If retries are not enough for rows that this run held, the
+// missing change has not been found yet, so the related tables are checked whole, once.
+func (w *work) converge(ctx context.Context) {
+	scanned := w.Command != Sync && w.Command != Incr && w.Command != WheelScan
+	for before := -1; ctx.Err() == nil; {
+		var again []*job
+		waiting, fresh := 0, false
+		for _, j := range w.jobs {
+			if n := j.waiting(); n > 0 {
+				waiting, fresh, again = waiting+n, fresh || n > j.waitingBefore, append(again, j)
+			}
+		}
+		if waiting == before && fresh && !scanned {
+			scanned = true
+			again = slices.DeleteFunc(slices.Clone(w.jobs), func(j *job) bool {
+				j.whole = j.waiting() == 0 && j.failure == nil || j.waiting() > 0
+				return !j.whole || !slices.ContainsFunc(append(slices.Concat(j.parents, j.children), j), func(o *job) bool { return o.waiting() > 0 })
+			})
+			waiting = -1
+		} else if waiting == 0 || waiting == before {
+			return
+		}
+		before = waiting
+		for _, j := range again {
+			j.encore = true
+		}
+		slices.Reverse(again)
+		w.runAll(ctx, again)
+	}
+}
+
+func countWaiting(held []target.Held) (n int) {
+	for _, h := range held {
+		if h.Cause == target.Reference {
+			n++
+		}
+	}
+	return n
+}
