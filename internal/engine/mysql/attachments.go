@@ -16,16 +16,12 @@ func (e *Engine) Attachments(ctx context.Context, t *source.Table) ([]string, er
 		return nil, err
 	}
 	database, table := e.pool.database(t.Name.Schema), t.Name.Table
-	is := e.pool.isTable("table", t.Name) + " AND CAST(table_name AS BINARY) = " + literal(e.pool.server.Load().fold(table))
-	if e.pool.server.Load().fold("A") == "a" {
-		is = e.pool.isTable("table", t.Name)
-	}
+	is := e.pool.isTable("table", t.Name)
 	// Each is what to say, then a view of information_schema and a condition.
 	checks := [][3]string{
 		{"'index ', index_name", "statistics", is + " AND index_name <> 'PRIMARY'"},
 		{"LOWER(constraint_type), ' ', constraint_name", "table_constraints", is + " AND constraint_type = 'FOREIGN KEY'"},
-		{"'foreign key ', constraint_name, ' of ', table_name", "key_column_usage", e.pool.isTable("referenced_table", t.Name) +
-			" AND table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')"},
+		{"'foreign key ', constraint_name, ' of ', table_name", "key_column_usage", e.pool.isTable("referenced_table", t.Name) + userDatabases},
 		{"'trigger ', trigger_name", "triggers", "event_object_schema = " + literal(database) + " AND event_object_table = " + literal(table)},
 		{"'grant to ', grantee", "table_privileges", is},
 		{"'grant to ', grantee", "column_privileges", is},

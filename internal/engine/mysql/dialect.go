@@ -122,7 +122,7 @@ func baseType(t *row.Type) string {
 func ordinal(t *row.Type, text string) (n uint64, exact bool) {
 	if baseType(t) != "set" {
 		i := slices.Index(t.Labels, text)
-		return uint64(i + 1), i >= 0
+		return uint64(i + 1), i >= 0 || text == ""
 	}
 	if text == "" {
 		return 0, true

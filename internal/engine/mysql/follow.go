@@ -15,7 +15,7 @@ import (
 // survey then reads on to where the log ends after that. So they hold for every event after a table's last DDL in the
 // survey, and events before it give a Rescan.
 func (e *Engine) Follow(ctx context.Context, s source.Subscription, from source.Position, handler source.Handler) (source.Position, error) {
-	h, err := e.head(ctx)
+	h, err := e.visibleHead(ctx)
 	if err != nil {
 		return from, err
 	}

@@ -11,6 +11,8 @@ import (
 const keyColumns = "table_schema, table_name, constraint_name, column_name, referenced_table_schema, referenced_table_name, " +
 	"referenced_column_name FROM information_schema.key_column_usage WHERE {} AND referenced_table_name IS NOT NULL"
 
+const userDatabases = " AND table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')"
+
 // name returns the Name of a table of the catalog.
 func (e *Engine) name(database, table string) source.Name {
 	if s := e.pool.server.Load(); s.fold(database) == s.fold(e.pool.config.DBName) {
@@ -21,7 +23,7 @@ func (e *Engine) name(database, table string) source.Name {
 
 // describeReferrers looks in other databases only for a target: to answer, MariaDB opens every table in reach.
 func (e *Engine) describeReferrers(ctx context.Context, names []source.Name, tables map[source.Name]*source.Table) error {
-	reach := " AND table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')"
+	reach := userDatabases
 	if !e.pool.writable && !slices.ContainsFunc(names, func(n source.Name) bool { return n.Schema != "" }) {
 		reach = " AND table_schema = " + literal(e.pool.config.DBName)
 	}

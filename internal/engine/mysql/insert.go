@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	gomysql "github.com/go-sql-driver/mysql"
@@ -35,10 +36,11 @@ func (s *session) insert(ctx context.Context, table string, r target.Rows) error
 func (s *session) insertValues(ctx context.Context, table string, r target.Rows, tail string) error {
 	// Longer statements are parsed no faster, and cost the server many times their size.
 	const enough = 1 << 20
-	room := s.server.maxPacket - len(tail) - 16
-	sql := []byte("INSERT INTO " + table + " (" + build.Names(r.Columns.Names()) + ") VALUES ")
+	room := s.server.maxPacket - len(tail) - 32
+	sql := []byte("INTO " + table + " (" + build.Names(r.Columns.Names()) + ") VALUES ")
 	head := len(sql)
 	for next := 0; next < r.Chunk.Len(); sql = sql[:head] {
+		first := next
 		for ; next < r.Chunk.Len() && len(sql) < head+enough; next++ {
 			before := len(sql)
 			if sql = append(build.AppendRow(sql, r.Columns, r.Chunk, next), ','); len(sql) <= room {
@@ -51,11 +53,30 @@ func (s *session) insertValues(ctx context.Context, table string, r target.Rows,
 			sql = sql[:before]
 			break
 		}
-		if _, err := s.write(ctx, string(sql[:len(sql)-1])+tail); err != nil {
+		verb, due := "INSERT ", blanks(r, first, next)
+		if due > 0 {
+			verb = "INSERT IGNORE "
+		}
+		if _, err := s.write(ctx, verb+string(sql[:len(sql)-1])+tail, due); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// blanks counts, in a range of rows, the empty texts that an ENUM holds where a session without strict mode gave it
+// no label. The server stores each only in place of an error, with one warning.
+func blanks(r target.Rows, from, to int) (n int) {
+	for col := range r.Columns {
+		if t := &r.Columns[col].Type; baseType(t) == "enum" && t.Labels != nil && !slices.Contains(t.Labels, "") {
+			for i := from; i < to; i++ {
+				if v := r.Chunk.At(i, col); v.Kind == row.Text && len(v.Bytes) == 0 {
+					n++
+				}
+			}
+		}
+	}
+	return n
 }
 
 func (s *session) load(ctx context.Context, table string, r target.Rows) error {
@@ -79,7 +100,7 @@ func (s *session) load(ctx context.Context, table string, r target.Rows) error {
 	if assignments != nil {
 		sql += " SET " + strings.Join(assignments, ", ")
 	}
-	loaded, err := s.write(ctx, sql)
+	loaded, err := s.write(ctx, sql, blanks(r, 0, r.Chunk.Len()))
 	if err == nil && loaded != int64(r.Chunk.Len()) {
 		return &target.Rejection{Cause: target.BadValue, Reason: fmt.Sprintf("the server stored %d of %d rows", loaded, r.Chunk.Len())}
 	}

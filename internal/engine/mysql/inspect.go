@@ -150,7 +150,7 @@ func (in *inspection) paging(ctx context.Context, s source.Subject) (source.Find
 	switch {
 	case slices.Contains([]string{"range", "ref", "const"}, step["type"]) && !strings.Contains(step["extra"], "filesort"):
 		return source.Finding{Verdict: source.Yes, Detail: "seeks in index " + step["key"]}, nil
-	case step.number("rows") < small && s.Table.Indexed(s.Page.By.Names()) && (step["type"] == "" || step["possible_keys"] != ""):
+	case step.number("rows") < small && s.Table.Indexed(s.Page.By.Names()) && (step["type"] == "" || step["key"]+step["possible_keys"] != ""):
 		return source.Finding{Verdict: source.Yes, Detail: "indexed; too few rows for a seek to matter"}, nil
 	case s.Table.Indexed(s.Page.By.Names()):
 		return source.Finding{Verdict: source.Partly, Detail: "indexed, but a page is scanned for or sorted"}, nil

@@ -76,8 +76,17 @@ func (e *Engine) head(ctx context.Context) (head, error) {
 		return h, err
 	}
 	h.identity, h.gtids = before[0]["identity"], strings.ReplaceAll(before[0]["gtids"], "\n", "")
-	h.clock, h.taken = time.UnixMicro(int64(before[0].number("micros"))), taken
-	if s.maria {
+	h.clock, h.taken, h.byGTID = time.UnixMicro(int64(before[0].number("micros"))), taken, before[0]["mode"] == "ON"
+	return h, nil
+}
+
+// visibleHead is head, with what reads see filled in.
+func (e *Engine) visibleHead(ctx context.Context) (head, error) {
+	h, err := e.head(ctx)
+	if err != nil {
+		return h, err
+	}
+	if e.pool.server.Load().maria {
 		status, err := e.status(ctx, "Binlog_snapshot_file", "Binlog_snapshot_position")
 		if err != nil {
 			return h, err
@@ -85,7 +94,7 @@ func (e *Engine) head(ctx context.Context) (head, error) {
 		h.committed, err = binlog.At(status["binlog_snapshot_file"], uint64(status.number("binlog_snapshot_position")))
 		return h, err
 	}
-	if h.byGTID = before[0]["mode"] == "ON"; !h.byGTID {
+	if !h.byGTID {
 		_, err = soon(ctx, func() (bool, error) {
 			const anonymous = "ongoing_anonymous_transaction_count"
 			status, err := e.status(ctx, anonymous)

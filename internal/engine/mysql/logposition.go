@@ -160,7 +160,7 @@ func (e *Engine) reaches(ctx context.Context, h head, p source.Position) error {
 // Subscribe implements source.Log. It creates nothing. The ties are constant, since the log has all DDL.
 func (e *Engine) Subscribe(ctx context.Context, s source.Subscription) (source.Standing, error) {
 	standing := source.Standing{Ties: make([]string, len(s.Feeds))}
-	h, err := e.head(ctx)
+	h, err := e.visibleHead(ctx)
 	if err != nil {
 		return standing, err
 	}

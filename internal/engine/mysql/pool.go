@@ -20,7 +20,7 @@ import (
 const sessionSQL = "SET NAMES utf8mb4, time_zone = '+00:00', " +
 	"sql_mode = 'STRICT_ALL_TABLES,ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', " +
 	"sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_safe_updates = 0, sql_auto_is_null = 0, " +
-	"sql_notes = 1, sql_quote_show_create = 1, explicit_defaults_for_timestamp = 1, completion_type = 0, " +
+	"unique_checks = 1, sql_notes = 1, sql_quote_show_create = 1, explicit_defaults_for_timestamp = 1, completion_type = 0, " +
 	"max_sort_length = 8192, net_write_timeout = 3600, net_read_timeout = 600, wait_timeout = 28800, " +
 	"lock_wait_timeout = 10, innodb_lock_wait_timeout = 30, /*!80030 show_gipk_in_create_table_and_information_schema = 1, */ "
 

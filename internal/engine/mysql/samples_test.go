@@ -84,6 +84,7 @@ var samples = []sample{
 	{declared: "varbinary(9)", values: []string{"x''", `\x`, "x'00FF5C27C35C00'", `\x00ff5c27c35c00`}},
 	{declared: "mediumblob", values: []string{"x'F0275C0A09'", `\xf0275c0a09`}},
 	{declared: `enum('2','1','','a''b','c\\d','x\ny','é,)')`, values: quoted("1", "2", "", "a'b", `c\d`, "x\ny", "é,)")},
+	{declared: "enum('z','m','a')", values: quoted("", "a", "z", "m")},
 	{declared: "enum('ü','?') CHARSET latin1", values: quoted("?", "ü")},
 	{declared: "enum(" + manyLabels(300) + ")", values: quoted("m299", "m0")},
 	{declared: "set('z','1','a')", values: quoted("", "1", "z,a")},

@@ -93,18 +93,31 @@ func (p *pool) isTable(prefix string, n source.Name) string {
 }
 
 // write runs a statement that stores values, and fails if the server has altered or left out any. LOAD DATA LOCAL only
-// warns of that, even in strict mode, and INSERT only notes what it rounds.
-func (s *session) write(ctx context.Context, sql string) (int64, error) {
+// warns of that, even in strict mode, and INSERT only notes what it rounds. blanks is the warnings that are due.
+func (s *session) write(ctx context.Context, sql string, blanks int) (int64, error) {
 	matched, err := s.Exec(ctx, sql)
 	if err != nil {
 		return 0, err
 	}
-	warnings, err := s.records(ctx, "SHOW WARNINGS LIMIT 8")
+	warnings, err := s.records(ctx, "SHOW WARNINGS")
+	if err != nil {
+		return 0, err
+	}
+	const unsafeToLog, truncated = 1592, 1265
 	for _, w := range warnings {
-		const unsafeToLog, deprecated = 1592, 1287
-		if number := uint16(w.number("code")); number != unsafeToLog && number != deprecated {
+		if number := uint16(w.number("code")); number == unsafeToLog && blanks > 0 {
+			blanks++
+		} else if number != unsafeToLog && (number != truncated || blanks == 0) {
 			return 0, rejected(s.pool.classify(&serverError{number: number, message: w["message"]}))
 		}
+	}
+	if blanks == 0 {
+		return matched, nil
+	}
+	// The list of warnings is cut short, but not their count.
+	count, err := s.records(ctx, "SELECT @@warning_count AS n")
+	if err == nil && count[0].number("n") != blanks {
+		return 0, &target.Rejection{Cause: target.BadValue, Reason: "the server would alter a value or skip a row"}
 	}
 	return matched, err
 }

@@ -149,7 +149,8 @@ func (s *server) describeTime(t *row.Type, base string, scale int) {
 		limits.Min = -limits.Max
 		return
 	}
-	limits.Odd = keepsOdd(t.Kind, scale)
+	// The server sorts a zero date first, and a canonical key sorts odd text last.
+	t.Collated, limits.Odd = true, keepsOdd(t.Kind, scale)
 }
 
 func describeText(t *row.Type, c record, cs *charset) {

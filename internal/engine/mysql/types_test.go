@@ -89,7 +89,7 @@ func TestEveryTypePagesAndIsFound(t *testing.T) {
 				if rest := f.read(q).Len(); hasRanges(&c.Type) && rest != all.Len()-r-1 {
 					f.Errorf("%.60s: %d rows after %s, want %d", c.Type, rest, q.After, all.Len()-r-1)
 				}
-				if r > 0 && !c.Type.Collated && c.Type.Kind != row.Decimal && c.Type.Kind != row.Float && all.At(r-1, 0).Kind == all.At(r, 0).Kind &&
+				if r > 0 && !c.Type.Collated && c.Type.Kind != row.Decimal && c.Type.Kind != row.Float &&
 					bytes.Compare(all.Tuple(r-1, nil).Key(), q.After.Key()) >= 0 {
 					f.Errorf("%.60s is not Collated, but %s is out of order", c.Type, q.After)
 				}

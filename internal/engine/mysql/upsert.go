@@ -55,11 +55,11 @@ func (s *session) merge(ctx context.Context, r target.Rows, key, assigned []stri
 	var updated int64
 	if err == nil && len(assigned) > 0 {
 		updated, err = s.write(ctx, fmt.Sprintf("UPDATE %s n STRAIGHT_JOIN %s t ON %s SET %s",
-			incoming, table, same, build.List(assigned, "t.{} = n.{}", ", ")))
+			incoming, table, same, build.List(assigned, "t.{} = n.{}", ", ")), 0)
 	}
 	if err == nil && updated < int64(r.Chunk.Len()) {
 		_, err = s.write(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s n LEFT JOIN %[1]s t ON %[5]s WHERE t.%s IS NULL",
-			table, build.Names(names), build.List(names, "n.{}", ", "), incoming, same, quote(key[0])))
+			table, build.Names(names), build.List(names, "n.{}", ", "), incoming, same, quote(key[0])), 0)
 	}
 	if _, dropErr := s.conn.Exec(ctx, "DROP TEMPORARY TABLE "+incoming); dropErr != nil {
 		// The next merge on this connection would find the table.
