@@ -46,9 +46,9 @@ func (a *app) showGroups(title string, groups grouping, all int) {
 		a.line("  %s", g.text)
 		a.line("    tables: %s", tables)
 		if len(g.remedies) == 1 {
-			a.line("    lift: %s", g.remedies[0])
+			a.steps("    lift:", g.remedies[0])
 		} else if len(g.remedies) > 1 {
-			a.line("    lift, for %s: %s", g.tables[0], g.remedies[0])
+			a.steps("    lift, for "+g.tables[0]+":", g.remedies[0])
 		}
 	}
 }

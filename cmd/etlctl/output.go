@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -33,8 +34,20 @@ func report[R result](a *app, results []R, show func([]R)) {
 	} else if !a.settings.Quiet {
 		show(results)
 	}
+	var outcomes []run.Outcome
 	for _, r := range results {
-		a.conclude(r.Base())
+		outcomes = append(outcomes, r.Base())
+	}
+	// What is wrong for many tables alike is said once, with the first one's remedy.
+	for i, o := range outcomes {
+		alike := func(other run.Outcome) bool { return other.Error == o.Error && other.Status == o.Status }
+		if slices.IndexFunc(outcomes, alike) < i {
+			continue
+		}
+		if others := len(outcomes) - len(slices.DeleteFunc(slices.Clone(outcomes), alike)) - 1; others > 0 {
+			o.Table += fmt.Sprintf(" and %d more", others)
+		}
+		a.conclude(o)
 	}
 }
 
@@ -120,6 +133,21 @@ func (a *app) table(indent string, header []string, rows [][]string) {
 		fmt.Fprintln(a.out, indent+strings.TrimRight(line, " \n"))
 	}
 }
+
+// steps prints a remedy after a label, with each of its statements on a line of its own.
+func (a *app) steps(label, remedy string) {
+	lines := strings.Split(nextStatement.ReplaceAllString(safe(remedy), ";$1\n$2"), "\n")
+	if len(lines) == 1 && len(label)+len(remedy) < 110 {
+		a.line("%s %s", label, remedy)
+		return
+	}
+	a.line("%s", label)
+	for _, line := range lines {
+		a.line("%s  %s", label[:len(label)-len(strings.TrimLeft(label, " "))], line)
+	}
+}
+
+var nextStatement = regexp.MustCompile(`;( or)? (ALTER|CREATE|GRANT|SET|SELECT)\b`)
 
 func count[N int | int64](n N) string { return humanize.Comma(int64(n)) }
 

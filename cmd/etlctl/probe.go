@@ -58,19 +58,19 @@ func (a *app) showOne(p run.Probed) {
 		a.line("  Not %s: %s", modesWith(p.Fallbacks, f.Reason), f.Reason)
 		a.line("    cost: %s", f.Cost)
 		if told[f.Remedy] = true; f.Remedy != "" {
-			a.line("    lift: %s", f.Remedy)
+			a.steps("    lift:", f.Remedy)
 		}
 	}
 	for _, c := range p.Capabilities {
 		if c.Remedy != "" && !slices.ContainsFunc(p.Fallbacks, func(f task.Fallback) bool { return strings.Contains(f.Remedy, c.Remedy) }) && !told[c.Remedy] {
 			told[c.Remedy] = true
 			a.line("")
-			a.line("  To better the %s: %s", c.Name, c.Remedy)
+			a.steps("  For "+c.Name+":", c.Remedy)
 		}
 	}
 	if p.BucketDDL != "" {
 		a.line("")
-		a.line("  Optional, for hash buckets with --bucket-column etl_bucket: %s", p.BucketDDL)
+		a.steps("  Optional, for hash buckets with --bucket-column etl_bucket:", p.BucketDDL)
 	}
 	for _, warning := range p.Warnings {
 		a.line("")
