@@ -2,10 +2,12 @@ package mysql
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"etlctl/internal/source"
 	"etlctl/internal/target"
@@ -29,6 +31,7 @@ func TestOwnServer(t *testing.T) {
 		run("gaps", logGaps)
 		run("unseen", logAheadOfReads)
 		if s.Name == "mysql" {
+			run("unsynced", logAheadOfTheDisk)
 			run("without GTIDs", func(f *fixture) {
 				f.exec("SET GLOBAL gtid_mode = ON_PERMISSIVE; SET GLOBAL gtid_mode = OFF_PERMISSIVE; SET GLOBAL gtid_mode = OFF")
 				logGaps(f)
@@ -158,6 +161,23 @@ func logAheadOfReads(f *fixture) {
 	late.gives("DO 1", "put t 2,")
 }
 
+// logAheadOfTheDisk follows while the server shows an end of the log that it does not send yet.
+func logAheadOfTheDisk(f *fixture) {
+	p := f.tap("t")
+	f.exec("SET GLOBAL sync_binlog = 1, binlog_group_commit_sync_delay = 400000")
+	done := make(chan error)
+	go func() {
+		_, err := f.db.SQL.Exec("INSERT INTO t VALUES (1, '')")
+		done <- err
+	}()
+	for horizon, err := uint64(0), error(nil); horizon <= p.at.Offset; f.must(err) {
+		horizon, err = p.Horizon(f.ctx)
+	}
+	p.gives("DO 1", "put t 1,")
+	f.exec("SET GLOBAL sync_binlog = 0, binlog_group_commit_sync_delay = 0")
+	f.must(<-done)
+}
+
 func logDistrusted(f *fixture) {
 	f.exec("CREATE VIEW v AS SELECT * FROM t")
 	p := f.tap("t", "v")
@@ -189,4 +209,20 @@ func logDistrusted(f *fixture) {
 	check(0, source.No, "this replica does not log")
 	_, err := p.Now(f.ctx)
 	f.must(err)
+}
+
+func TestClockOfAReplicaThatLags(t *testing.T) {
+	primary, replica := testdb.Start(t, "mariadb"), newFixture(t, testdb.Start(t, "mariadb"))
+	replica.exec(fmt.Sprintf("CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = %d, MASTER_USER = '%s', MASTER_PASSWORD = '%s', "+
+		"MASTER_DELAY = 3600; START SLAVE", primary.Port, testdb.Admin, primary.Password))
+	primary.NewDB(t)
+	for range 600 {
+		asked := time.Now()
+		now, err := replica.Now(t.Context())
+		if replica.must(err); now.Time.Before(asked.Add(-time.Second)) {
+			return
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	t.Error("the clock does not fall behind")
 }

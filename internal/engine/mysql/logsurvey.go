@@ -2,6 +2,8 @@ package mysql
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	protocol "github.com/go-mysql-org/go-mysql/mysql"
 
@@ -38,6 +40,17 @@ func (e *Engine) survey(ctx context.Context, stream *binlog.Stream, h head, unti
 		s.executed = *executed.(*protocol.MysqlGTIDSet)
 	}
 	err := stream.Walk(until, s)
+	// MySQL shows the end of the log once it is written, but sends it only once it is synced.
+	for pause := time.Millisecond; errors.Is(err, binlog.ErrEarlyEnd) && pause < 10*time.Second; pause *= 2 {
+		if err = sleep(ctx, pause); err != nil {
+			return nil, err
+		}
+		if stream, err = e.openLog(ctx, stream.File.Name, stream.Offset.Position()); err != nil {
+			return nil, err
+		}
+		err = stream.Walk(until, s)
+		stream.Close()
+	}
 	if len(s.last) > 0 {
 		s.visible = min(s.visible, s.last[0])
 	}

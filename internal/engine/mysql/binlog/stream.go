@@ -63,7 +63,10 @@ type Login struct {
 // ErrLink is wrapped by the errors of the connection. One that the server sent is a *mysql.MyError instead.
 var ErrLink = errors.New("connection to the binary log failed")
 
-// ErrDamaged is wrapped by the errors of a log that is not well formed, or that ends too early.
+// ErrEarlyEnd is an ErrLink: the server has ended the Stream between transactions, where another Stream may go on.
+var ErrEarlyEnd = fmt.Errorf("%w: the server sent less than it has", ErrLink)
+
+// ErrDamaged is wrapped by the errors of a log that is not well formed.
 var ErrDamaged = errors.New("the binary log is damaged")
 
 // Stream is a connection that receives the log.
@@ -207,8 +210,7 @@ func (s *Stream) receive() ([]byte, error) {
 	case len(data) > 0 && data[0] == mysql.ERR_HEADER:
 		return nil, linkError(s.conn.HandleErrorPacket(data))
 	}
-	// A server that shuts down or kills the connection may end the log in good form.
-	return nil, linkError(io.ErrUnexpectedEOF)
+	return nil, linkError(io.EOF)
 }
 
 func (s *Stream) damaged(what string) error {

@@ -72,6 +72,9 @@ func (s *Stream) Walk(until Offset, v Visitor) error {
 	for s.Offset < until {
 		start := s.Offset
 		e, err := s.next()
+		if errors.Is(err, io.EOF) && !w.open {
+			return ErrEarlyEnd
+		}
 		if err == nil {
 			err = w.visit(e, start)
 		}
