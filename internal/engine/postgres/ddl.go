@@ -36,7 +36,7 @@ func ddlFor(s source.Subject) source.DDL {
 	}
 	ddl.IndexKey = index("UNIQUE INDEX", s.Key...)
 	if t.Columns.Index("etl_bucket") < 0 {
-		ddl.AddBucket = add + "etl_bucket smallint GENERATED ALWAYS AS (hash_record(ROW(" + shownList(s.Key) + ")) & 127) STORED; " + index("INDEX", "etl_bucket")
+		ddl.AddBucket = add + "etl_bucket smallint GENERATED ALWAYS AS (hashint4(hash_record(ROW(" + shownList(s.Key) + "))) & 127) STORED; " + index("INDEX", "etl_bucket")
 	}
 	return ddl
 }

@@ -207,7 +207,7 @@ func (r *relation) value(col int, tuple []cell) (v row.Value, known bool) {
 		return row.Value{Kind: t.Kind, Bytes: text}, true
 	case row.Float:
 		f, err := strconv.ParseFloat(string(text), t.Bits)
-		return row.FloatValue(f), err == nil
+		return floatValue(f), err == nil
 	default:
 		v = row.Parse(t.Kind, text)
 		return v, v.Kind == t.Kind

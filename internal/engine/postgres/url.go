@@ -35,12 +35,20 @@ type server struct {
 	lockTimeout string
 }
 
-// plainURL has no @ that could be the end of a password which the parser would take for a host, database or option,
-// and so show in errors.
-var plainURL = regexp.MustCompile(`^postgres(ql)?://([^@/]*@)?[^@?]*(\?((user|password|sslpassword)=[^&]*|[^&@]*)(&((user|password|sslpassword)=[^&]*|[^&@]*))*)?$`)
+// A stray @ makes the parser take part of a password for a host, database or option, which errors would then show.
+const (
+	accountOption = `(user|password|sslpassword)=`
+	plainOption   = `(` + accountOption + `[^&]*|[^&@]*)`
+)
+
+var (
+	plainURL = regexp.MustCompile(`^postgres(ql)?://([^@/]*@)?[^@?]*(\?` + plainOption + `(&` + plainOption + `)*)?$`)
+	// With no slash before it, the @ in an option is taken for the end of an account.
+	slashlessURL = regexp.MustCompile(`^\w+://[^@/]*[?&]` + accountOption + `[^/]*@`)
+)
 
 func parseURL(text string) (*server, error) {
-	if !plainURL.MatchString(text) {
+	if !plainURL.MatchString(text) || slashlessURL.MatchString(text) {
 		return nil, fault.Fail(urlRemedy, "the PostgreSQL URL is malformed")
 	}
 	config, err := pgconn.ParseConfig(text)
