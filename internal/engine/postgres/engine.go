@@ -28,6 +28,8 @@ type Engine struct {
 	subscribing sync.Mutex
 	// stream is the one that Follow is reading, if any. It holds the slot, so only it can confirm.
 	stream atomic.Pointer[stream]
+	// lastSender is the server process of the last stream, which may outlive it.
+	lastSender atomic.Uint32
 }
 
 var (

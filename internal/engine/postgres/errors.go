@@ -113,6 +113,8 @@ func (p *pool) classify(ctx context.Context, sql string, err error, closed bool)
 		remedy = p.grantFor(pgErr.Message, sql)
 	case code == "25006", code == "0A000" && strings.Contains(pgErr.Message, "during recovery"):
 		remedy = "give the URL of the primary"
+	case code == "22021":
+		remedy = "correct the text that is not UTF-8, or leave its column out"
 	case code == "53100":
 		remedy = "free disk space on the server and run again"
 	case code == "2BP01", code == "0A000" && pgErr.Detail != "":
@@ -129,7 +131,8 @@ func (c *conn) writeFailure(ctx context.Context, sql string, err error) error {
 	if !answered || codeOf(failed) == "" || fault.ClassOf(failed) == fault.Transient {
 		return failed
 	}
-	r := &target.Rejection{Cause: target.BadValue, Column: pgErr.ColumnName, Reason: oneLine(pgErr.Message)}
+	// The message may quote a value of any length.
+	r := &target.Rejection{Cause: target.BadValue, Column: pgErr.ColumnName, Reason: fmt.Sprintf("%.300s", failed)}
 	switch code := pgErr.Code; {
 	case code == "23505", code == "23P01", code == "21000" && pgErr.Where == "":
 		r.Cause = target.Duplicate

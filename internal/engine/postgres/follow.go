@@ -104,6 +104,7 @@ func (f *follower) drain(ctx context.Context) error {
 	broken, err := f.deliver(ctx, st)
 	broken = f.pool.classify(ctx, "", broken, st.pg.IsClosed())
 	f.stream.Store(nil)
+	f.lastSender.Store(st.pg.PID())
 	st.stop()
 	if broken != nil {
 		return f.explain(ctx, broken)

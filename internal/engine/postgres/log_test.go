@@ -235,6 +235,23 @@ func TestWhileAHandlerIsSlow(t *testing.T) {
 	p.gives("INSERT INTO t VALUES (2)", "t put 1", "t put 2")
 }
 
+func TestASenderThatOutlivesItsStreamIsEnded(t *testing.T) {
+	t.Parallel()
+	db := testdb.Get(t, "pg").NewDB(t)
+	db.Exec(t, "CREATE TABLE t (id int PRIMARY KEY)")
+	p := tapInto(t, db, "t")
+	p.gives("INSERT INTO t VALUES (1)", "t put 1")
+	state, err := p.e.awaitSlot(t.Context(), subscriptionOf(p.sub))
+	must(t, err)
+	st, err := p.e.openStream(t.Context(), subscriptionOf(p.sub), state, p.at.Offset)
+	must(t, err)
+	defer st.stop()
+	p.e.lastSender.Store(st.pg.PID())
+	db.Await(t, "SELECT active FROM pg_replication_slots WHERE database = current_database()", "t")
+	must(t, p.e.Confirm(t.Context(), p.sub, p.at))
+	equal(t, "confirmed", p.confirmed(), fmt.Sprint(p.at.Offset))
+}
+
 func TestGapsAreNoticedAndMended(t *testing.T) {
 	each(t, func(t *testing.T, db *testdb.DB) {
 		db.Exec(t, "CREATE TABLE t (id int PRIMARY KEY)")

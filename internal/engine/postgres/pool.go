@@ -2,13 +2,19 @@ package postgres
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"etlctl/internal/fault"
 )
+
+// oldestMajor is the first version with MERGE.
+const oldestMajor = 15
 
 // pool keeps at most a fixed number of connections open.
 type pool struct {
@@ -56,6 +62,11 @@ func (p *pool) acquire(ctx context.Context) (*conn, error) {
 	}
 	version := pg.ParameterStatus("server_version")
 	major, _ := strconv.Atoi(version[:len(version)-len(strings.TrimLeft(version, "0123456789"))])
+	if major < oldestMajor {
+		hangUp(pg)
+		<-p.busy
+		return nil, fault.Fail(fmt.Sprint("use PostgreSQL ", oldestMajor, " or later"), "%s runs version %s", p.address, oneLine(version))
+	}
 	return &conn{pg: pg, pool: p, major: major}, nil
 }
 

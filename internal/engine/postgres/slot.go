@@ -164,10 +164,17 @@ func (e *Engine) awaitSlot(ctx context.Context, s subscription) (logState, error
 		err := e.look(ctx, rowInto(&state, s.stateSQL()))
 		return state.Holder == 0, err
 	})
-	if err == nil && !free {
-		err = s.busy(state)
+	if err != nil || free {
+		return state, err
 	}
-	return state, err
+	// While it decodes a large transaction of other tables, a sender does not notice that its reader has gone.
+	if !e.lastSender.CompareAndSwap(state.Holder, 0) {
+		return state, s.busy(state)
+	}
+	if err := e.look(ctx, lookup{sql: fmt.Sprintf("SELECT pg_terminate_backend(%d, 5000)", state.Holder)}); err != nil {
+		return state, err
+	}
+	return e.awaitSlot(ctx, s)
 }
 
 func (s subscription) busy(state logState) error {

@@ -11,6 +11,8 @@ import (
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
+
+	"etlctl/internal/row"
 )
 
 // reportEvery is how often a stream tells the server that it is alive, and asks how far it has decoded.
@@ -50,10 +52,10 @@ func (e *Engine) openStream(ctx context.Context, s subscription, state logState,
 	reporter.Go(func() {
 		ticker := time.NewTicker(reportEvery)
 		defer ticker.Stop()
-		// A broken connection shows in receive.
 		for {
 			select {
 			case <-ticker.C:
+				// A broken connection shows in receive.
 				_ = st.report()
 			case <-reporting.Done():
 				return
@@ -89,10 +91,19 @@ func startDecoding(ctx context.Context, pg *pgconn.PgConn, s subscription, state
 		Mode: pglogrepl.LogicalReplication, PluginArgs: []string{"proto_version '1'", "publication_names " + names}})
 }
 
-// report is safe to call while another goroutine receives.
+// report writes straight to the socket, since the driver's buffers belong to the goroutine that receives.
 func (st *stream) report() error {
-	return pglogrepl.SendStandbyStatusUpdate(context.Background(), st.pg,
-		pglogrepl.StandbyStatusUpdate{WALWritePosition: pglogrepl.LSN(st.confirmed.Load()), ReplyRequested: true})
+	const replyRequested = 1
+	status, confirmed := []byte{pglogrepl.StandbyStatusUpdateByteID}, st.confirmed.Load()
+	// Written, flushed, applied, and the time.
+	for _, word := range [...]uint64{confirmed, confirmed, confirmed, uint64(row.Micros(time.Now()))} {
+		status = bigEndian.AppendUint64(status, word)
+	}
+	message, err := (&pgproto3.CopyData{Data: append(status, replyRequested)}).Encode(nil)
+	if err == nil {
+		_, err = st.pg.Conn().Write(message)
+	}
+	return err
 }
 
 // receive returns a message of pgoutput, which is valid until the next call, or else nil and how far the server has decoded.

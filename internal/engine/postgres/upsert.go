@@ -72,6 +72,10 @@ func mergeSQL(r target.Rows) (sql string, updates bool) {
 			set = append(set, name+" = "+value)
 		}
 	}
+	if key := r.Columns[r.Key[0]]; len(set) == 0 && unchanged != "true" && !key.Identity {
+		// Only an update is counted, and only the count shows an identity that differs.
+		set = append(set, quote(key.Name)+" = t."+quote(key.Name))
+	}
 	sql = "MERGE INTO " + build.From(r.Table) + " t USING (SELECT " + strings.Join(arrays, ", ") + ") s ON " + strings.Join(on, " AND ")
 	if len(set) > 0 {
 		sql += " WHEN MATCHED AND " + unchanged + " THEN UPDATE SET " + strings.Join(set, ", ")

@@ -1,11 +1,9 @@
 package postgres
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"net"
 	"net/url"
 	"regexp"
@@ -16,7 +14,6 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
-	"github.com/jackc/pgx/v5/pgproto3"
 
 	"etlctl/internal/fault"
 )
@@ -67,9 +64,6 @@ func parseURL(text string) (*server, error) {
 	params["application_name"] = cmp.Or(params["application_name"], take("fallback_application_name"), "etlctl")
 	// A statement is converted before any SET in it has run.
 	params["client_encoding"] = "UTF8"
-	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
-		return pgproto3.NewFrontend(bufio.NewReaderSize(r, 256<<10), w)
-	}
 	config.BuildContextWatcherHandler = func(c *pgconn.PgConn) ctxwatch.Handler {
 		return &pgconn.CancelRequestContextWatcherHandler{Conn: c, DeadlineDelay: cancelGrace}
 	}
@@ -104,7 +98,9 @@ func configureNetwork(config *pgconn.Config, take func(string) string) error {
 		Interval: time.Duration(number("keepalives_interval", 10)) * time.Second,
 		Count:    number("keepalives_count", 6),
 	}}
-	config.DialFunc = dialer.DialContext
+	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		return dialSocket(ctx, dialer, network, address)
+	}
 	if addresses := take("hostaddr"); addresses != "" {
 		if network, _ := pgconn.NetworkAddress(config.Host, config.Port); network == "unix" {
 			return fault.Fail("give the host as well", "the PostgreSQL URL has hostaddr without a host")

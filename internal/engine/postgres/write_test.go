@@ -41,6 +41,7 @@ func TestUpsertOnEveryKindOfTable(t *testing.T) {
 			equal(t, c.table, content(t, db, c.table), c.want)
 		}
 		wantRejection(t, upsert(t, e, rowsFor(describe(t, e, "numbered"), "id,v,n", "1,5,99")), target.BadValue)
+		wantRejection(t, upsert(t, e, rowsFor(describe(t, e, "numbered"), "id,n", "1,99")), target.BadValue)
 		wantRejection(t, upsert(t, e, rowsFor(describe(t, e, "loose"), "id", "bob", "BOB")), target.Duplicate)
 	})
 }
