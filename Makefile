@@ -19,7 +19,7 @@ demo: build
 	scripts/demo.sh
 
 test: test-deps
-	$(TOOLS) go run ./internal/testdb/servers -- go test -timeout 14m $(TESTFLAGS) $(PKG)
+	$(TOOLS) go run ./internal/testdb/servers -- go test -count=1 -timeout 14m $(TESTFLAGS) $(PKG)
 
 test-deps:
 	scripts/install.sh test

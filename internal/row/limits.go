@@ -43,7 +43,9 @@ func (c *Chunk) Fit(from, to Columns) []Misfit {
 		if from[col].Type.Padded && t.Limits.Trims {
 			c.repad(col, 0)
 		}
-		if from[col].Type.Kind != t.Kind {
+		if from[col].Type.Kind == Text && t.Kind < Text {
+			c.parseExactly(col, t.Kind)
+		} else if from[col].Type.Kind != t.Kind {
 			c.ConvertColumn(col, t.Kind)
 		}
 	}
@@ -55,6 +57,18 @@ func (c *Chunk) Fit(from, to Columns) []Misfit {
 		}
 	}
 	return misfits
+}
+
+// parseExactly converts only the texts that would read back as they are spelled, and leaves the others odd.
+func (c *Chunk) parseExactly(col int, k Kind) {
+	var spelling []byte
+	for r := range c.Len() {
+		text := c.At(r, col)
+		v := Convert(text, k)
+		if spelling = AppendText(spelling[:0], v); text.Kind != Text || bytes.Equal(spelling, text.Bytes) {
+			c.Set(r, col, v)
+		}
+	}
 }
 
 // Refuses says why the column cannot keep v exactly, or returns "". v has been converted to the column's kind.
