@@ -55,7 +55,7 @@ func (a *app) showStatus(standings []run.Standing) {
 			span(s.WheelAgeSeconds), strip(s.BucketAgeSeconds, s.CycleSeconds), count(s.Held), humanize.Bytes(uint64(s.DiskBytes))})
 		for _, f := range s.Fallbacks {
 			if !routine(f) {
-				gaps.add(string(f.Mode)+": "+f.Reason+"; so "+f.Cost, s.Table)
+				gaps.add(string(f.Mode)+": "+f.Reason+"; so "+f.Cost, s.Table).suggest(f.Remedy)
 			}
 		}
 		if s.LogRetainedBytes > 0 {

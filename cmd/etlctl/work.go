@@ -32,7 +32,7 @@ func (a *app) working(c *cobra.Command, order *run.Order) *cobra.Command {
 
 func (a *app) showWork(results []run.Result) {
 	// Where nothing was done, the errors say it all.
-	if !slices.ContainsFunc(results, func(r run.Result) bool { return r.Error == "" || r.Applied > 0 || r.Backlog > 0 }) {
+	if !slices.ContainsFunc(results, func(r run.Result) bool { return r.Error == "" || r.Applied > 0 }) {
 		return
 	}
 	var rows [][]string

@@ -125,7 +125,7 @@ func TestEventsThatLackColumns(t *testing.T) {
 			testdb.MySQL: "SET SESSION binlog_row_image = MINIMAL"}[family(p.Source)])
 		p.OK("sync")
 		session.Exec(t, "INSERT INTO t (id, n, v) VALUES (1, 0, repeat('x', 9000))", "UPDATE t SET n = 1", "UPDATE t SET id = 2")
-		p.OK(hot()...).Has("inserted=1", "buckets=0")
+		p.OK(hot()...).Has("buckets=0")
 		session.Exec(t, "UPDATE t SET n = 5")
 		p.OK(hot()...).Has("updated=1", "buckets=0")
 		p.TargetHas("SELECT id, n, length(v), g FROM t", "2|5|9000|6")

@@ -21,9 +21,9 @@ func TestDriftIsCarriedToTheTarget(t *testing.T) {
 		p.OK(hot()...).Has("updated=4", "epoch=1")
 		p.Same("SELECT id, v, c FROM t")
 
-		p.Source.Exec(t, "ALTER TABLE t ADD empty text")
+		p.Source.Exec(t, "ALTER TABLE t ADD blank text")
 		p.OK(hot()...).Has("updated=0")
-		p.Same("SELECT id, empty FROM t")
+		p.Same("SELECT id, blank FROM t")
 
 		p.Source.Exec(t, "ALTER TABLE t ALTER n TYPE bigint, ALTER id TYPE bigint, ALTER v TYPE varchar(200), ALTER c DROP NOT NULL",
 			"INSERT INTO t (id, v, n, c) VALUES (5000000000, repeat('x', 200), 5000000000, NULL)")

@@ -96,9 +96,9 @@ func TestOneBadBucketDoesNotStopTheRest(t *testing.T) {
 	clitest.Fill(t, p.Source, "t", "#, 'v', 1", 1, 14_000)
 	p.CLI = p.With("ETLCTL_WHERE=1 / divisor = 1")
 	p.OK("sync")
-	p.Source.Exec(t, "UPDATE t SET divisor = 0 WHERE id = 1", "DELETE FROM t WHERE id IN (2, 14000)")
-	p.Run(warm("--json")...).Exits(2, "division by zero").Has("buckets=2", "deleted=1")
-	p.TargetHas("SELECT id FROM t WHERE id IN (1, 2, 14000)", "1", "2")
+	p.Source.Exec(t, "UPDATE t SET divisor = 0 WHERE id = 1", "DELETE FROM t WHERE id = 2", "UPDATE t SET v = 'x' WHERE id = 14000")
+	p.Run(warm("--json")...).Exits(2, "division by zero").Has("buckets=2", "updated=1")
+	p.TargetHas(rowsOfT+" WHERE id IN (1, 2, 14000)", "1|v", "2|v", "14000|x")
 }
 
 func TestKeylessTableIsReloadedWhenItDiffers(t *testing.T) {

@@ -25,5 +25,6 @@ func (cs Columns) Match(name string) int { return MatchName(cs.Names(), name) }
 // Same reports whether two types are declared alike.
 func (t Type) Same(u Type) bool {
 	return t.Kind == u.Kind && t.Native == u.Native && t.Bits == u.Bits && t.Precision == u.Precision &&
-		t.Scale == u.Scale && t.Length == u.Length && t.Collated == u.Collated && slices.Equal(t.Labels, u.Labels)
+		t.Scale == u.Scale && t.Length == u.Length && t.Collated == u.Collated && t.Parsed == u.Parsed &&
+		slices.Equal(t.Labels, u.Labels)
 }

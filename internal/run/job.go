@@ -200,7 +200,7 @@ func (j *job) conclude(ctx context.Context) Result {
 	if j.task != nil {
 		r.Mode = j.task.Mode
 	}
-	if j.lease == (state.Lease{}) || r.Status == StatusBusy || j.w.boundElsewhere(j.record) != "" {
+	if j.lease == (state.Lease{}) || r.Status == StatusBusy || j.w.boundElsewhere(j.record, j.w.Command != Apply) != "" {
 		return r
 	}
 	if err := j.store.Record(string(j.w.Command), func(o *state.Outcome) {

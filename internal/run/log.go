@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"etlctl/internal/fault"
 	"etlctl/internal/queue"
@@ -59,6 +60,7 @@ func (w *work) followOnce(ctx context.Context, jobs []*job) {
 			finish[i] = j.q.Relay(ctx, j.drain)
 		}
 	}
+	start := time.Now()
 	errs := w.follower.Follow(ctx, queues)
 	for i, j := range jobs {
 		// What the target refused is still queued, and the table's own run meets it again.
@@ -68,6 +70,7 @@ func (w *work) followOnce(ctx context.Context, jobs []*job) {
 		} else if applyErr != nil {
 			j.prepared = false
 		}
+		j.result.Seconds += time.Since(start).Seconds()
 		if fault.ClassOf(j.setback) == fault.Decision && j.prepared {
 			j.Err = j.setback
 		}

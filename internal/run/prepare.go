@@ -73,7 +73,7 @@ func (j *job) prior() *task.Task {
 
 // bind ties the state to this run's databases.
 func (j *job) bind(t *state.Table) {
-	if j.w.Source != nil {
+	if j.w.Command != Apply {
 		t.Source = j.w.Source.Address()
 	}
 	if j.sink != nil {
@@ -84,7 +84,7 @@ func (j *job) bind(t *state.Table) {
 
 // checkBinding returns a reason to rebuild, if the state belongs to other databases and that change was accepted.
 func (j *job) checkBinding() (string, error) {
-	other := j.w.boundElsewhere(j.record)
+	other := j.w.boundElsewhere(j.record, j.w.Command != Apply)
 	if other == "" && j.sink != nil && j.record.Target != "" && j.record.TargetTable != j.TargetName {
 		other = "the target table " + j.record.TargetTable.String()
 	}
@@ -242,8 +242,8 @@ func (j *job) open(ctx context.Context) error {
 
 // describe brings in the source for apply, which needs it only to recover, and then goes by the stored task.
 func (j *job) describe(ctx context.Context) error {
-	if j.w.Source == nil {
-		return fault.Ask("run etlctl sync, or give apply the --source", "the table must be recovered from the source")
+	if j.w.Source == nil || j.w.Source.Address() != j.record.Source {
+		return fault.Ask("run etlctl sync, or give apply that --source", "the table must be recovered from the source %s", j.record.Source)
 	}
 	tables, err := j.w.Source.Describe(ctx, []source.Name{j.Name})
 	if err != nil {

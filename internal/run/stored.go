@@ -54,17 +54,18 @@ func (r *Run) selectStored(ctx context.Context) ([]*stored, error) {
 		return all, nil
 	}
 	// Several pairs of databases may share a state directory, as long as their tables' names differ.
-	ours := slices.DeleteFunc(slices.Clone(all), func(s *stored) bool { return s.Err == nil && r.boundElsewhere(s.record) != "" })
+	ours := slices.DeleteFunc(slices.Clone(all), func(s *stored) bool { return s.Err == nil && r.boundElsewhere(s.record, true) != "" })
 	if len(ours) == 0 {
 		return all, nil
 	}
 	return ours, nil
 }
 
-// boundElsewhere names the source or target that a table's state belongs to, if that is not this run's; else "".
-func (r *Run) boundElsewhere(t state.Table) string {
+// boundElsewhere names the target, or with reads the source, that a table's state belongs to, if that is not this
+// run's; else "".
+func (r *Run) boundElsewhere(t state.Table, reads bool) string {
 	switch {
-	case r.Source != nil && t.Source != "" && t.Source != r.Source.Address():
+	case reads && r.Source != nil && t.Source != "" && t.Source != r.Source.Address():
 		return "the source " + t.Source
 	case r.Target != nil && t.Target != "" && t.Target != r.Target.Address():
 		return "the target " + t.Target
@@ -86,7 +87,7 @@ func (r *Run) vanished(ctx context.Context, s *selection) ([]*stored, error) {
 		}) {
 			continue
 		}
-		if t := r.load(ctx, &Subject{Name: name}); t.Err == nil && t.record.Phase != "" && r.boundElsewhere(t.record) == "" {
+		if t := r.load(ctx, &Subject{Name: name}); t.Err == nil && t.record.Phase != "" && r.boundElsewhere(t.record, true) == "" {
 			t.Err = fault.Ask("restore it or the account's privilege; to stop syncing it and keep the target's rows, run etlctl reset",
 				"the source no longer shows this table")
 			gone = append(gone, t)

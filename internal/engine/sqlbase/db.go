@@ -21,7 +21,7 @@ func New(d Driver) DB { return DB{Reader{Builder{d}, d}, d} }
 
 // Transact implements target.Target.
 func (db DB) Transact(ctx context.Context, write func(target.Tx) error) error {
-	return db.InSession(ctx, func(s Session) error { return write(&tx{Reader{db.SQL, s}, s}) })
+	return db.InSession(ctx, func(s Session) error { return write(&tx{Reader: Reader{db.SQL, s}, Session: s}) })
 }
 
 // InSession commits what use did if it returns nil, and otherwise rolls it back.
@@ -60,6 +60,8 @@ func (db DB) Drop(ctx context.Context, name source.Name) error {
 type tx struct {
 	Reader
 	Session
+	// depth names nested savepoints apart: on MySQL one replaces another of its name.
+	depth int
 }
 
 func (t *tx) admit(ctx context.Context, table *source.Table) error {
@@ -70,8 +72,11 @@ func (t *tx) admit(ctx context.Context, table *source.Table) error {
 }
 
 func (t *tx) Try(ctx context.Context, write func() error) error {
-	const release = "RELEASE SAVEPOINT etlctl_try"
-	if err := ExecAll(ctx, t, "SAVEPOINT etlctl_try"); err != nil {
+	t.depth++
+	defer func() { t.depth-- }()
+	savepoint := fmt.Sprint("SAVEPOINT etlctl_try", t.depth)
+	release := "RELEASE " + savepoint
+	if err := ExecAll(ctx, t, savepoint); err != nil {
 		return err
 	}
 	err := write()
@@ -79,7 +84,7 @@ func (t *tx) Try(ctx context.Context, write func() error) error {
 		return ExecAll(ctx, t, release)
 	}
 	if _, rejected := errors.AsType[*target.Rejection](err); rejected {
-		if undoErr := ExecAll(ctx, t, "ROLLBACK TO SAVEPOINT etlctl_try", release); undoErr != nil {
+		if undoErr := ExecAll(ctx, t, "ROLLBACK TO "+savepoint, release); undoErr != nil {
 			// Not a Rejection any more: the transaction cannot go on.
 			return fmt.Errorf("undo a rejected write (%s): %s", err.Error(), undoErr.Error())
 		}
