@@ -10,13 +10,17 @@ KEEP ?=
 TOOLS := scripts/with-tools.sh
 BENCH := $(TOOLS) go run ./internal/bench -rows '$(ROWS)' -keep '$(KEEP)'
 
-.PHONY: build demo test test-deps servers lint bench bench-servers
+.PHONY: build demo dist test test-deps servers lint bench bench-servers
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/etlctl ./cmd/etlctl
 
 demo: build
 	scripts/demo.sh
+
+# make dist VERSION=1.2.3 PLATFORMS=linux/amd64
+dist:
+	scripts/dist.sh
 
 test: test-deps
 	$(TOOLS) go run ./internal/testdb/servers -- go test -count=1 -timeout 14m $(TESTFLAGS) $(PKG)
