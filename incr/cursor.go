@@ -47,7 +47,8 @@ func Boundary(ctx context.Context, o *task.Origin) (*state.Cursor, error) {
 }
 
 // Follow queues the rows whose cursor has reached the saved mark, less the overlap, and those whose cursor is NULL.
-func Follow(ctx context.Context, q *queue.Queue, saved *state.Cursor, overlap time.Duration) error {
+// last is when it last did, as far as that is known.
+func Follow(ctx context.Context, q *queue.Queue, saved *state.Cursor, overlap time.Duration, last time.Time) error {
 	c, err := newCursor(q.Origin)
 	if err != nil {
 		return err
@@ -64,24 +65,24 @@ func Follow(ctx context.Context, q *queue.Queue, saved *state.Cursor, overlap ti
 		if page.Through != nil {
 			reached.Mark = min(mark, c.mark(page.Through))
 		} else if page.After == nil && !setBack && same(saved, next) {
-			return readPage(ctx, q, page, nil)
+			return readPage(ctx, q, last, page, nil)
 		}
-		return readPage(ctx, q, page, func(t *state.Table) { t.Cursor = &reached })
+		return readPage(ctx, q, last, page, func(t *state.Table) { t.Cursor = &reached })
 	})
 	if err != nil || c.column.NotNull {
 		return err
 	}
 	all.From, all.Nulls = nil, source.OnlyNulls
-	return readPage(ctx, q, all, nil)
+	return readPage(ctx, q, last, all, nil)
 }
 
 func same(a, b *state.Cursor) bool {
 	return a.Mark == b.Mark && len(a.Earlier) == len(b.Earlier) && maps.Equal(a.Open, b.Open)
 }
 
-func readPage(ctx context.Context, q *queue.Queue, page source.Query, checkpoint func(*state.Table)) error {
+func readPage(ctx context.Context, q *queue.Queue, last time.Time, page source.Query, checkpoint func(*state.Table)) error {
 	o := q.Origin
-	label := queue.Label{Channel: string(o.Task.Mode)}
+	label := queue.Label{Channel: string(o.Task.Mode), Since: last}
 	if from := append(page.From, page.After...); from != nil {
 		label.From = from[0].String()
 	}

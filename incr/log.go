@@ -22,6 +22,8 @@ type Follower struct {
 	Slot, Publication string
 	// MostRetained is the bytes of log beyond which a table that is not being followed stops holding the log back.
 	MostRetained int64
+	// Ours is false for a table that has moved to another shard, and so holds nothing back here.
+	Ours func(source.Name) bool
 
 	mu sync.Mutex
 }
@@ -177,8 +179,11 @@ func (f *Follower) release(ctx context.Context, st *stream) error {
 	if len(current) == 0 {
 		return nil
 	}
-	if st.Retained > f.MostRetained {
-		st.Checkpoints = slices.DeleteFunc(st.Checkpoints, func(c state.Checkpoint) bool { return !slices.Contains(current, c.Table) })
+	loses := func(c state.Checkpoint) bool {
+		return !slices.Contains(current, c.Table) && (st.Retained > f.MostRetained || !f.Ours(c.Table))
+	}
+	if slices.ContainsFunc(st.Checkpoints, loses) {
+		st.Checkpoints = slices.DeleteFunc(st.Checkpoints, loses)
 		if err := st.save(); err != nil {
 			return err
 		}

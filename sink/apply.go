@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"etlctl/batch"
 	"etlctl/internal/failpoint"
@@ -39,6 +40,8 @@ func (s *Sink) Drain(ctx context.Context, hand *batch.Batch) (batches, records i
 }
 
 func (s *Sink) apply(ctx context.Context, p state.Pending, b *batch.Batch) (err error) {
+	began := time.Now()
+	var written time.Time
 	if b == nil || b.Manifest.BatchID != p.BatchID {
 		if b, err = batch.Read(s.Store.BatchDir(), p.BatchID, p.Checksum); errors.Is(err, batch.ErrDamaged) {
 			return fmt.Errorf("%w: batch %d: %w", ErrDiverged, p.Sequence, err)
@@ -68,6 +71,7 @@ func (s *Sink) apply(ctx context.Context, p state.Pending, b *batch.Batch) (err 
 		}
 		next.Sequence, next.BatchID = p.Sequence, p.BatchID
 		failpoint.Hit(failpoint.RowsWritten)
+		written = time.Now()
 		return nil
 	})
 	if errors.Is(err, ErrTooManyHeld) && !s.state.Stuck {
@@ -77,6 +81,12 @@ func (s *Sink) apply(ctx context.Context, p state.Pending, b *batch.Batch) (err 
 		return fmt.Errorf("apply batch %d: %w", p.Sequence, err)
 	}
 	failpoint.Hit(failpoint.TargetCommitted)
+	if !p.Changed.IsZero() {
+		between := func(from, to time.Time) float64 { return max(0, to.Sub(from).Round(time.Microsecond).Seconds()) }
+		read := b.Manifest.ExtractedAt
+		s.delay = &state.Delay{Detect: between(p.Changed, read), Transform: between(read, p.Created), Queue: between(p.Created, began),
+			Sink: between(began, written), Commit: between(written, time.Now())}
+	}
 	return s.acknowledge(ctx)
 }
 

@@ -58,7 +58,7 @@ func (s *Sink) claim(ctx context.Context, change func(next *target.Ledger)) erro
 		next.Owner, next.Fence = s.state.ID, max(next.Fence, s.state.Fence)+1
 		next.Epoch, next.Sequence, next.BatchID = s.state.Epoch, s.state.Applied.Sequence, s.state.Lineage
 		was := next.Detail
-		next.Detail = target.Detail{Created: was.Created, Previous: was.Previous, Trash: discard(was.Trash, was.Stage)}
+		next.Detail = target.Detail{Shard: s.Shard, Created: was.Created, Previous: was.Previous, Trash: discard(was.Trash, was.Stage)}
 		if !foreign {
 			next.LiveEpoch, next.TaskVersion = was.LiveEpoch, was.TaskVersion
 		} else if was.Swap != nil {

@@ -26,6 +26,8 @@ type Sink struct {
 	Guard  task.Guard
 	// Adopt approves taking over a table that this state does not own.
 	Adopt bool
+	// Shard is this state's, or zero.
+	Shard target.Shard
 	// Synced reports whether another table of the target is synced too, so that no delete may cascade into it.
 	Synced func(source.Name) bool
 	Log    *slog.Logger
@@ -37,6 +39,8 @@ type Sink struct {
 	mirror *task.Mirror
 	// mirrored is the ledger as of which mirror was described.
 	mirrored target.Detail
+	// delay is that of the batch which was just applied, until it is acknowledged.
+	delay *state.Delay
 }
 
 // ErrDiverged is wrapped by the error for a target that does not hold what the state says was applied, or a queue that
@@ -94,34 +98,60 @@ func (s *Sink) opening() bool {
 }
 
 func (s *Sink) align(ctx context.Context) error {
-	if !s.owned() {
-		if err := s.mayTake(ctx); err != nil || s.state.Phase == "" || s.opening() {
+	if s.owned() {
+		if err := s.recoverSwap(ctx); err != nil {
 			return err
 		}
-		return fmt.Errorf("%w: the target has no record of this state", ErrDiverged)
+		s.tidy(ctx)
 	}
-	if err := s.recoverSwap(ctx); err != nil {
-		return err
+	unacknowledged, err := s.compare(ctx)
+	if err == nil && s.owned() && s.Shard.Source != "" && s.ledger.Shard != s.Shard {
+		err = s.amend(ctx, func(next *target.Ledger) { next.Shard = s.Shard })
 	}
-	s.tidy(ctx)
-	t, l := &s.state, &s.ledger
-	applied := slices.IndexFunc(t.Queue, func(p state.Pending) bool { return p.BatchID == l.BatchID })
-	switch {
-	case s.opening():
-		return nil
-	case !l.RolledBack.IsZero():
-		return RolledBack()
-	case t.Phase == "":
-		return nil
-	case t.Phase == state.Rebuilding:
-		return fmt.Errorf("%w: a rebuild was interrupted", ErrDiverged)
-	case applied < 0 && l.BatchID != t.Applied.BatchID && !failpoint.Off(failpoint.LedgerCheck):
-		return fmt.Errorf("%w: the target is at batch %d of epoch %d, which is not this state's batch %d of epoch %d",
-			ErrDiverged, l.Sequence, l.Epoch, t.Applied.Sequence, t.Epoch)
-	case applied >= 0 || t.Snapshot.Unopened || t.Phase != s.phase():
+	if err == nil && unacknowledged {
 		return s.acknowledge(ctx)
 	}
-	return nil
+	return err
+}
+
+// Foresee returns the error that Align would for this state, and changes nothing.
+func (s *Sink) Foresee(ctx context.Context, t state.Table) (err error) {
+	s.state = t
+	if s.ledger, err = s.Target.Ledger(ctx, s.Name); err == nil {
+		_, err = s.compare(ctx)
+	}
+	return err
+}
+
+// compare returns an error unless the state may go on writing, and reports whether the target is ahead of it.
+func (s *Sink) compare(ctx context.Context) (unacknowledged bool, err error) {
+	t, l := &s.state, &s.ledger
+	if !s.owned() {
+		if err := s.mayTake(ctx); err != nil || t.Phase == "" || s.opening() {
+			return false, err
+		}
+		return false, fmt.Errorf("%w: the target has no record of this state", ErrDiverged)
+	}
+	queued := slices.ContainsFunc(t.Queue, func(p state.Pending) bool { return p.BatchID == l.BatchID })
+	switch {
+	case s.opening():
+		return false, nil
+	case !l.RolledBack.IsZero():
+		return false, RolledBack()
+	case t.Phase == "":
+		return false, nil
+	case t.Phase == state.Rebuilding:
+		return false, fmt.Errorf("%w: a rebuild is owed", ErrDiverged)
+	case !queued && l.BatchID != t.Applied.BatchID && !failpoint.Off(failpoint.LedgerCheck):
+		return false, fmt.Errorf("%w: the target is at batch %d of epoch %d, which is not this state's batch %d of epoch %d",
+			ErrDiverged, l.Sequence, l.Epoch, t.Applied.Sequence, t.Epoch)
+	}
+	return queued || t.Snapshot.Unopened || t.Phase != s.phase(), nil
+}
+
+// Inherits reports whether the table was last written by another shard of the same source, and so has moved to this one.
+func (s *Sink) Inherits() bool {
+	return s.Shard.Source != "" && s.ledger.Shard.Source == s.Shard.Source && s.ledger.Shard.Index != s.Shard.Index
 }
 
 // phase is the state's, as the ledger would have it.
@@ -143,6 +173,9 @@ func (s *Sink) acknowledge(ctx context.Context) error {
 		applied := slices.IndexFunc(t.Queue, func(p state.Pending) bool { return p.BatchID == l.BatchID })
 		done, t.Queue = t.Queue[:applied+1], t.Queue[applied+1:]
 		t.Applied, t.Fence = state.Receipt{Sequence: l.Sequence, BatchID: l.BatchID}, l.Fence
+		if len(done) > 0 && s.delay != nil {
+			t.Delay, s.delay = s.delay, nil
+		}
 		t.Held, t.Stuck, t.Snapshot.Unopened, t.RolledBack = l.Held, false, false, l.RolledBack
 		s.state = *t
 		if t.Phase == state.Loading && s.phase() == state.Live {
@@ -166,7 +199,10 @@ func (s *Sink) acknowledge(ctx context.Context) error {
 // mayTake returns a Decision error if the table has rows or an owner, unless adopting it was approved.
 func (s *Sink) mayTake(ctx context.Context) error {
 	const remedy = "to take it over and make it equal to the source, run etlctl sync --adopt"
-	if s.Adopt {
+	if s.Inherits() && !s.ledger.RolledBack.IsZero() && !s.Adopt {
+		return fault.Ask(remedy, "the table was rolled back before it moved to this shard")
+	}
+	if s.Adopt || s.Inherits() {
 		return nil
 	}
 	live, err := s.describe(ctx, s.Name.Table)

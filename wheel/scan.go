@@ -132,7 +132,7 @@ func (r *revolution) check(ctx context.Context, i int, entries *digest.Sorter) e
 	if err != nil {
 		return err
 	}
-	label := queue.Label{Channel: "wheel", Partition: fmt.Sprintf("bucket-%04d", i)}
+	label := queue.Label{Channel: "wheel", Partition: fmt.Sprintf("bucket-%04d", i), Since: bucket.Checked}
 	if err := q.Recheck(ctx, label, gone, false); err != nil {
 		return err
 	}

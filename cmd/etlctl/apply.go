@@ -7,7 +7,7 @@ import (
 )
 
 func (a *app) apply() *cobra.Command {
-	return a.working(&cobra.Command{
+	return a.moving(&cobra.Command{
 		Use:   "apply",
 		Short: "Write the queued batches to the target",
 		Long: `Write the queued batches to the target, in order, and verify and switch a finished epoch.

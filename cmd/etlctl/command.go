@@ -28,7 +28,9 @@ type spec struct {
 	approvals bool
 	// writes reports whether the target may be written; nil means never.
 	writes func() bool
-	do     func(context.Context, *run.Run) error
+	// endless reports whether it runs until a signal, and minds --timeout itself; nil means never.
+	endless func() bool
+	do      func(context.Context, *run.Run) error
 }
 
 func always() bool { return true }
@@ -52,11 +54,8 @@ func (a *app) command(c *cobra.Command, s spec) *cobra.Command {
 			flag.NoOptDefVal = "true"
 		}
 	}
-	c.Args = func(c *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			return nil
-		}
-		return fault.Fail("name tables with --table, and put wildcards in quotes", "%s takes no arguments", c.Name())
+	if c.Args == nil {
+		c.Args = noArguments
 	}
 	c.RunE = func(c *cobra.Command, _ []string) error {
 		a.settings.JSON = len(given["json"]) > 0 && given["json"][0] == "true"
@@ -72,19 +71,34 @@ func (a *app) command(c *cobra.Command, s spec) *cobra.Command {
 			return err
 		}
 		ctx := c.Context()
-		if timeout := a.settings.Timeout; timeout > 0 {
+		if s.endless == nil || !s.endless() {
 			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, timeout)
+			ctx, cancel = a.limited(ctx)
 			defer cancel()
+			a.showProgress(&r.Progress)
+			defer a.hideProgress()
 		}
-		a.showProgress(&r.Progress)
-		defer a.hideProgress()
 		if err := s.do(ctx, r); err != nil {
 			a.trouble(run.Conclude(ctx, "", err))
 		}
 		return nil
 	}
 	return c
+}
+
+func noArguments(c *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	return fault.Fail("name tables with --table, and put wildcards in quotes", "%s takes no arguments", c.Name())
+}
+
+// limited returns a context that ends at --timeout, if there is one.
+func (a *app) limited(ctx context.Context) (context.Context, context.CancelFunc) {
+	if a.settings.Timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, a.settings.Timeout)
 }
 
 // flagValue collects a flag's values as text, for config to check.

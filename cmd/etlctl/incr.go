@@ -7,7 +7,7 @@ import (
 )
 
 func (a *app) incr() *cobra.Command {
-	return a.working(&cobra.Command{
+	return a.moving(&cobra.Command{
 		Use:   "incr",
 		Short: "Read the changes since the checkpoint",
 		Long: `Read the changes since the checkpoint, by log or by cursor, into batches. Then check any

@@ -38,7 +38,11 @@ func report[R result](a *app, results []R, show func([]R)) {
 	for _, r := range results {
 		outcomes = append(outcomes, r.Base())
 	}
-	// What is wrong for many tables alike is said once, with the first one's remedy.
+	a.concludeAll(outcomes)
+}
+
+// concludeAll says once what is wrong for many tables alike, with the first one's remedy.
+func (a *app) concludeAll(outcomes []run.Outcome) {
 	for i, o := range outcomes {
 		alike := func(other run.Outcome) bool { return other.Error == o.Error && other.Status == o.Status }
 		if slices.IndexFunc(outcomes, alike) < i {

@@ -7,7 +7,7 @@ import (
 )
 
 func (a *app) snapshot() *cobra.Command {
-	return a.working(&cobra.Command{
+	return a.moving(&cobra.Command{
 		Use:   "snapshot",
 		Short: "Read a baseline, as a new epoch",
 		Long: `Read each table whole, as a new epoch, into batches, or resume an unfinished one. The epoch

@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"etlctl/internal/config"
 	"etlctl/internal/run"
 )
 
@@ -19,29 +20,35 @@ func (a *app) status() *cobra.Command {
 		Short: "Show how each table stands",
 		Long: `Show each table's mode and what it does without, its last success and error, its backlog, the age
 of its wheel, and its held rows. It reads only the state.`,
-		Example: "  etlctl status --state /var/lib/etlctl --json",
-	}, spec{do: func(ctx context.Context, r *run.Run) error {
+		Example: `  etlctl status --state /var/lib/etlctl
+  etlctl status --max-lag 5m --quiet`,
+	}, spec{shown: config.Watching, do: func(ctx context.Context, r *run.Run) error {
 		standings, err := r.Status(ctx)
 		if a.settings.JSON {
 			for _, s := range standings {
 				printJSON(a, s)
 			}
-		} else {
+		} else if !a.settings.Quiet {
 			a.showStatus(standings)
 		}
 		// A table's last error is what status reports, and no failure of status itself.
+		var troubles []run.Outcome
 		for _, s := range standings {
-			if s.Health == nil {
-				a.conclude(s.Outcome)
+			if s.Late {
+				s.Status = run.StatusAttention
+			}
+			if s.Late || s.Health == nil {
+				troubles = append(troubles, s.Outcome)
 			}
 		}
-		return err
+		a.concludeAll(troubles)
+		return cmp.Or(err, a.writeMetrics(ctx, r))
 	}})
 }
 
 func (a *app) showStatus(standings []run.Standing) {
 	standings = slices.DeleteFunc(slices.Clone(standings), func(s run.Standing) bool { return s.Health == nil })
-	var rows [][]string
+	var rows, delays [][]string
 	var gaps grouping
 	for _, s := range standings {
 		success, backlog := "never", "none"
@@ -53,6 +60,13 @@ func (a *app) showStatus(standings []run.Standing) {
 		}
 		rows = append(rows, []string{s.Table, s.Status, string(s.Mode), cmp.Or(string(s.Phase), "no baseline"), count(s.Rows), success, backlog,
 			span(s.WheelAgeSeconds), strip(s.BucketAgeSeconds, s.CycleSeconds), count(s.Held), humanize.Bytes(uint64(s.DiskBytes))})
+		if s.Delay != nil {
+			cells := []string{s.Table}
+			for _, stage := range s.Delay.Stages() {
+				cells = append(cells, span(stage.Seconds))
+			}
+			delays = append(delays, cells)
+		}
 		for _, f := range s.Fallbacks {
 			if !routine(f) {
 				gaps.add(string(f.Mode)+": "+f.Reason+"; so "+f.Cost, s.Table).suggest(f.Remedy)
@@ -63,6 +77,10 @@ func (a *app) showStatus(standings []run.Standing) {
 		}
 	}
 	a.table("", []string{"TABLE", "STATUS", "MODE", "PHASE", ">ROWS", "LAST SUCCESS", "BACKLOG", ">WHEEL AGE", "BUCKETS", ">HELD", ">DISK"}, rows)
+	if len(delays) > 0 {
+		a.line("")
+		a.table("", []string{"DELAY OF THE LAST CHANGES", ">DETECT", ">QUEUE", ">TRANSFORM", ">SINK", ">COMMIT"}, delays)
+	}
 	a.showGroups("Gaps", gaps, len(standings))
 	for _, s := range standings {
 		a.showTrouble(s)

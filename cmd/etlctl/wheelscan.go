@@ -24,5 +24,5 @@ what no cursor shows: hard deletes, back-dated edits, and any change to a table 
 	}
 	c.Flags().BoolVar(&order.All, "all", false, "check every bucket")
 	c.Flags().IntVar(&order.Buckets, "buckets", 0, "check this `number` of buckets, oldest first")
-	return a.working(c, order)
+	return a.moving(c, order)
 }

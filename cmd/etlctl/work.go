@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -11,23 +12,28 @@ import (
 	"etlctl/internal/run"
 )
 
-// working completes a command that moves rows. Its flags may change the order until it runs.
-func (a *app) working(c *cobra.Command, order *run.Order) *cobra.Command {
+// working returns the spec of a command that moves rows. Its flags may change the order until it runs.
+func (a *app) working(c *cobra.Command, order *run.Order) spec {
 	shown := config.Reading | config.Syncing | config.Choosing | config.Shaping
 	switch order.Command {
 	case run.Apply:
 		order.Apply, shown = true, config.Reading|config.Syncing
 	case run.Sync:
-		order.Apply = true
+		order.Apply, shown = true, shown|config.Repeating
 	default:
 		c.Flags().BoolVar(&order.Apply, "apply", false, "write the batches to the target as they are sealed")
 	}
-	return a.command(c, spec{shown: shown, approvals: true, writes: func() bool { return order.Apply },
+	return spec{shown: shown, approvals: true, writes: func() bool { return order.Apply },
 		do: func(ctx context.Context, r *run.Run) error {
 			results, err := r.Work(ctx, *order)
 			report(a, results, a.showWork)
-			return err
-		}})
+			return cmp.Or(err, a.writeMetrics(ctx, r))
+		}}
+}
+
+// moving completes a command that moves rows.
+func (a *app) moving(c *cobra.Command, order *run.Order) *cobra.Command {
+	return a.command(c, a.working(c, order))
 }
 
 func (a *app) showWork(results []run.Result) {

@@ -82,6 +82,13 @@ func Load(file string, flags map[string][]string) (*Config, error) {
 			return nil, fault.New(fault.Failed, fmt.Errorf("%s: %w", a.where, err), "see etlctl sync --help")
 		}
 	}
+	if s := resolve(c.file, c.outer); s.TablesFrom != "" {
+		names, err := readTables(s.TablesFrom)
+		if err != nil {
+			return nil, err
+		}
+		c.outer = append(c.outer, assignment{setting: lookup("table"), values: append(flags["table"], names...)})
+	}
 	return c, nil
 }
 

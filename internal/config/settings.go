@@ -22,6 +22,9 @@ type Settings struct {
 	MaxQueueBytes           int64
 	KeepBatches             time.Duration
 	Slot, Publication       string
+	Shard                   Shard
+	TablesFrom, MetricsFile string
+	Every, MaxLag           time.Duration
 	MaxLogBytes             int64
 
 	Choices                     task.Choices
@@ -47,6 +50,8 @@ const (
 	Choosing
 	Shaping
 	Syncing
+	Repeating
+	Watching
 )
 
 // Setting describes one setting.
@@ -77,6 +82,8 @@ var runSettings = []Setting{
 	define(Common, "target", "", "`URL` of the database to keep in step", location(func(s *Settings) *string { return &s.Target })),
 	define(Common, "table", "", "table `name` or wildcard; repeatable (default: all tables)", names(func(s *Settings) *[]string { return &s.Tables })),
 	define(Common, "exclude-table", "", "table `name` or wildcard to leave out; repeatable", names(func(s *Settings) *[]string { return &s.ExcludeTables })),
+	define(Common, "tables-from", "", "`file` with a table name on each line, or - for standard input", input(func(s *Settings) *string { return &s.TablesFrom })),
+	define(Common, "shard", "", "take share `I/N` of the tables, with I from 0", shard(func(s *Settings) *Shard { return &s.Shard })),
 	define(Common, "state", ".etlctl", "`folder` for checkpoints, fingerprints and batches", path(func(s *Settings) *string { return &s.State })),
 	define(Common, "timeout", "", "stop after this `duration`, keeping the progress made", duration(func(s *Settings) *time.Duration { return &s.Timeout })),
 	define(Common, "json", "", "print one JSON object for each table", boolean(func(s *Settings) *bool { return &s.JSON })),
@@ -85,6 +92,9 @@ var runSettings = []Setting{
 	define(Reading, "workers", "4", "`number` of tables or buckets to work on at once", number(func(s *Settings) *int64 { return &s.Workers }, 1, 256)),
 	define(Reading, "max-connections", "", "`number` of connections to each database (default: one for each worker)", number(func(s *Settings) *int64 { return &s.MaxConnections }, 1, 1024)),
 	define(Reading, "max-rows-per-second", "", "`number` of rows that the whole run reads from the source each second (default: no limit)", number(func(s *Settings) *int64 { return &s.MaxRowsPerSecond }, 0, 1e12)),
+	define(Repeating, "every", "", "stay running, and sync at each such `duration`", duration(func(s *Settings) *time.Duration { return &s.Every })),
+	define(Watching, "max-lag", "", "exit 3 if a table is further behind than this `duration`, or needs a person", duration(func(s *Settings) *time.Duration { return &s.MaxLag })),
+	define(Syncing|Watching, "metrics-file", "", "`file` to write for Prometheus's textfile collector", path(func(s *Settings) *string { return &s.MetricsFile })),
 	define(Syncing, "retries", "5", "`number` of times to try again after a lost connection or a lock timeout", number(func(s *Settings) *int64 { return &s.Retries }, 0, 100)),
 	define(Syncing, "lock-timeout", "30s", "longest `duration` to wait for another etlctl process's step", duration(func(s *Settings) *time.Duration { return &s.LockTimeout })),
 	define(Syncing, "max-queue-bytes", "10GB", "`size` of a table's unapplied batches at which extraction stops", size(func(s *Settings) *int64 { return &s.MaxQueueBytes })),

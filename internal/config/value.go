@@ -57,6 +57,16 @@ func path(field func(*Settings) *string) value {
 	})
 }
 
+// input is a path, or - for standard input.
+func input(field func(*Settings) *string) value {
+	return single(field, func(text string, a assignment) (string, error) {
+		if text == "-" {
+			return text, nil
+		}
+		return a.resolve(text), nil
+	})
+}
+
 // location is a URL, in which a file's path is resolved like any other.
 func location(field func(*Settings) *string) value {
 	return single(field, func(text string, a assignment) (string, error) {

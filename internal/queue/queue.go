@@ -5,6 +5,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,6 +52,8 @@ type Label struct {
 	Channel, Partition string
 	// From and To are the span of a cursor or a log, as text.
 	From, To string
+	// Since is when these rows were last read, or zero.
+	Since time.Time
 }
 
 // ErrSuperseded means that another process began a new epoch, rebuild or task version. The work can be done again.
@@ -157,7 +160,8 @@ func (q *Queue) seal(ctx context.Context, t *state.Table, b *batch.Batch, label 
 			return ErrSuperseded
 		}
 		tx.Queue = append(tx.Queue, state.Pending{Receipt: state.Receipt{Sequence: m.Sequence, BatchID: m.BatchID},
-			Checksum: m.Checksum, Records: b.Len(), Bytes: m.ByteLength, Created: m.CreatedAt, Snapshot: b.Ops[0] == batch.Snapshot})
+			Checksum: m.Checksum, Records: b.Len(), Bytes: m.ByteLength, Created: m.CreatedAt, Snapshot: b.Ops[0] == batch.Snapshot,
+			Changed: q.changed(b, label)})
 		err := commit(tx)
 		untidy = tx.Untidy()
 		return err
@@ -173,6 +177,26 @@ func (q *Queue) seal(ctx context.Context, t *state.Table, b *batch.Batch, label 
 		return err
 	}
 	return q.Store.Tidy(ctx)
+}
+
+// changed returns the earliest that the source can have made one of a batch's changes: by the log or a time cursor
+// where they tell, and otherwise when the rows were last read.
+func (q *Queue) changed(b *batch.Batch, label Label) time.Time {
+	earliest := row.Future
+	for _, origin := range b.Origins {
+		earliest = min(earliest, cmp.Or(origin.Time, row.Future))
+	}
+	if col := b.Columns.Index(b.Cursor); col >= 0 && label.Channel == string(task.Watermark) && b.Columns[col].Type.Kind == row.Instant {
+		for r := range b.Len() {
+			if v := b.Rows.At(r, col); v.Kind == row.Instant && v.IsFinite() {
+				earliest = min(earliest, v.Int)
+			}
+		}
+	}
+	if earliest == row.Future || row.Time(earliest).Before(label.Since) {
+		return label.Since
+	}
+	return row.Time(earliest)
 }
 
 // unknownHorizon makes every log event a suspect, until a real horizon is stored.

@@ -31,7 +31,7 @@ func (j *job) baseline(ctx context.Context) error {
 	switch {
 	case t.Phase == state.Rebuilding && command != Snapshot:
 		return j.rebuild(ctx)
-	case t.Phase == "" && j.w.Approvals.Adopt && command != Snapshot && j.sink != nil && j.Live != nil && j.task.Mode != task.Full && t.Epoch == 0:
+	case t.Phase == "" && j.adopts() && j.task.Mode != task.Full:
 		j.note("adopted")
 		return j.rebuild(ctx)
 	case t.Phase == state.Reading && command == Apply:
@@ -40,7 +40,7 @@ func (j *job) baseline(ctx context.Context) error {
 		return j.leased(state.SnapshotLease, func() error {
 			return fault.Ask("run etlctl snapshot --apply, or etlctl sync, to resume it", "the table's snapshot is unfinished")
 		})
-	case t.Phase == "" && !mayLoad && !j.w.Approvals.Adopt:
+	case t.Phase == "" && !mayLoad && !j.adopts():
 		return errNoBaseline
 	case t.Phase == state.Loading && command == Snapshot && !spoilt && !j.loaded:
 		// It was read earlier, and this command stands for the source as it is now.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"etlctl/incr"
@@ -70,7 +71,8 @@ func (j *job) follow(ctx context.Context) error {
 		return queue.ErrSuperseded
 	}
 	j.progress.begin("incr", 0)
-	return j.piped(ctx, func() error { return incr.Follow(ctx, j.q, j.record.Cursor, j.Settings.Overlap) })
+	last := slices.MaxFunc([]time.Time{j.record.Cursor.Taken, j.store.Outcome(string(j.w.Command)).Success}, time.Time.Compare)
+	return j.piped(ctx, func() error { return incr.Follow(ctx, j.q, j.record.Cursor, j.Settings.Overlap, last) })
 }
 
 func (j *job) schedule() wheel.Schedule {
@@ -188,11 +190,16 @@ func (t *stored) held() error {
 	return fault.Ask(sink.Advice(held[0])+"; then run etlctl sync", "%s %w: %s", what, errHeld, sink.Describe(held[0]))
 }
 
+// verifyDue is false where this run has just read the target for another reason.
+func (j *job) verifyDue(now time.Time) bool {
+	last := j.record.Verified
+	return !(last.After(j.w.start) && last.Before(now)) && now.Sub(last).Abs() >= j.Settings.VerifyEvery
+}
+
 // verify checks the target against the fingerprints when that is due, and repairs the rows that differ.
 func (j *job) verify(ctx context.Context) error {
 	t, began := &j.record, time.Now()
-	if j.w.Command != Sync || t.Phase != state.Live || t.Verified.After(j.w.start) && t.Verified.Before(began) ||
-		began.Sub(t.Verified).Abs() < j.Settings.VerifyEvery {
+	if j.w.Command != Sync || t.Phase != state.Live || !j.verifyDue(began) {
 		return nil
 	}
 	j.progress.begin("verify", 0)

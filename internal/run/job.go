@@ -16,6 +16,7 @@ import (
 	"etlctl/internal/queue"
 	"etlctl/internal/source"
 	"etlctl/internal/state"
+	"etlctl/internal/target"
 	"etlctl/internal/task"
 	"etlctl/sink"
 )
@@ -37,8 +38,8 @@ type job struct {
 	mayLoad bool
 	// loaded says that this run has taken a baseline.
 	loaded bool
-	// encore is a further run for the sake of related tables, and whole one that checks every bucket.
-	encore, whole bool
+	// whole makes the next run check every bucket, for the sake of related tables.
+	whole         bool
 	waitingBefore int
 
 	meter    pace.Meter
@@ -54,7 +55,7 @@ func (w *work) newJob(t *stored) *job {
 	j.meter.Limit = w.limit
 	j.progress = w.Progress.track(t.Name.String(), &j.meter)
 	if w.Apply && t.Err == nil {
-		j.sink = &sink.Sink{Store: t.store, Target: w.Target, Name: t.TargetName, Guard: j.guard(), Adopt: w.Approvals.Adopt, Log: j.log,
+		j.sink = &sink.Sink{Store: t.store, Target: w.Target, Name: t.TargetName, Guard: j.guard(), Adopt: w.Approvals.Adopt, Log: j.log, Shard: w.shard(),
 			Synced: func(name source.Name) bool {
 				return name == t.TargetName || slices.ContainsFunc(j.children, func(c *job) bool { return c.TargetName == name })
 			}}
@@ -97,8 +98,7 @@ func retry(ctx context.Context, s config.Settings, log *slog.Logger, try func() 
 
 // run does all that is due for the table, and keeps the error that stopped it.
 func (j *job) run(ctx context.Context) {
-	defer j.progress.end()
-	defer func(start time.Time) { j.result.Seconds += time.Since(start).Seconds() }(time.Now())
+	defer j.conclude(ctx, time.Now())
 	if j.failure = cmp.Or(j.Err, ctx.Err()); j.failure != nil {
 		return
 	}
@@ -186,8 +186,16 @@ func (j *job) piped(ctx context.Context, extract func() error) error {
 	return cmp.Or(finish(), err, j.refresh(ctx))
 }
 
-func (j *job) conclude(ctx context.Context) Result {
-	r := j.result
+// conclude fills in the result, records it for status, and frees the table for the next run: that need not wait for
+// the other tables of this one.
+func (j *job) conclude(ctx context.Context, start time.Time) {
+	defer func() {
+		j.lease.Release()
+		j.lease, j.prepared = state.Lease{}, false
+		j.progress.end()
+	}()
+	r := &j.result
+	r.Seconds += time.Since(start).Seconds()
 	r.Outcome = Conclude(ctx, j.Name.String(), j.failure)
 	if j.failure != nil && j.lease != (state.Lease{}) {
 		if t, err := j.store.Load(context.WithoutCancel(ctx)); err == nil {
@@ -201,7 +209,7 @@ func (j *job) conclude(ctx context.Context) Result {
 		r.Mode = j.task.Mode
 	}
 	if j.lease == (state.Lease{}) || r.Status == StatusBusy || j.w.boundElsewhere(j.record, j.w.Command != Apply) != "" {
-		return r
+		return
 	}
 	if err := j.store.Record(string(j.w.Command), func(o *state.Outcome) {
 		if j.failure == nil {
@@ -212,5 +220,12 @@ func (j *job) conclude(ctx context.Context) Result {
 	}); err != nil {
 		j.log.Warn("cannot record the outcome for status", "error", err)
 	}
-	return r
+}
+
+// shard is zero for a run that is not one of several.
+func (w *work) shard() target.Shard {
+	if w.Settings.Shard.Count == 0 || w.Source == nil {
+		return target.Shard{}
+	}
+	return target.Shard{Index: w.Settings.Shard.Index, Source: w.Source.Address()}
 }

@@ -93,7 +93,9 @@ func (c *catalog) choose(s config.Settings) (names []source.Name, unmatched []st
 			unmatched = append(unmatched, pattern)
 		}
 	}
-	names = slices.DeleteFunc(names, func(n source.Name) bool { return slices.ContainsFunc(s.ExcludeTables, c.matcher(n)) })
+	names = slices.DeleteFunc(names, func(n source.Name) bool {
+		return slices.ContainsFunc(s.ExcludeTables, c.matcher(n)) || !s.Shard.Has(n.String())
+	})
 	slices.SortFunc(names, func(a, b source.Name) int { return strings.Compare(a.String(), b.String()) })
 	return slices.Compact(names), unmatched
 }

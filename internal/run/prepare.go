@@ -108,6 +108,11 @@ func (j *job) checkTarget(ctx context.Context) (string, error) {
 	} else if !j.record.RolledBack.IsZero() {
 		err = sink.RolledBack()
 	}
+	return j.judgeTarget(ctx, err)
+}
+
+// judgeTarget turns the sink's word on the ledger into a reason to rebuild, or an error, or neither.
+func (j *job) judgeTarget(ctx context.Context, err error) (string, error) {
 	resume := j.w.Approvals.AcceptChange || j.w.Command == Snapshot
 	switch {
 	case errors.Is(err, sink.ErrDiverged), errors.Is(err, sink.ErrRolledBack) && resume:
@@ -161,21 +166,36 @@ func (j *job) void(ctx context.Context, reason string) error {
 	})
 }
 
+// drift returns what the draft asks of the table, or the error that pauses it.
+func (j *job) drift(draft *task.Task) (probe.Drift, error) {
+	if j.prior() == nil {
+		return probe.Drift{Effect: probe.Reload}, nil
+	}
+	drift := probe.Compare(j.task, draft, j.Log != source.Finding{})
+	if drift.Effect >= probe.Rebuild && !j.w.Approvals.AcceptChange {
+		return drift, fault.Ask("to migrate the table, run etlctl sync --accept-change", "the table is paused: %s", drift.Reason)
+	}
+	return drift, nil
+}
+
+// adopts reports whether the table's first baseline is to be the rows that the target already has.
+func (j *job) adopts() bool {
+	return j.sink != nil && (j.w.Approvals.Adopt || j.sink.Inherits()) && j.Live != nil && j.record.Epoch == 0 && j.w.Command != Snapshot
+}
+
 // revise makes the draft the next task version, if it differs from the current one.
 func (j *job) revise(ctx context.Context, draft *task.Task) error {
 	subject := j.w.probeSubject(j.Subject, j.prior())
-	drift := probe.Drift{Effect: probe.Reload}
-	if subject.Prior != nil {
-		drift = probe.Compare(j.task, draft, j.Log != source.Finding{})
+	drift, err := j.drift(draft)
+	if err != nil {
+		return err
 	}
 	baselined := j.record.Phase == state.Live || j.record.Phase == state.Rebuilding
 	switch {
 	case drift.Effect == probe.Same, drift.Effect == probe.Noted && !baselined && j.record.Phase != "":
 		j.task.Rules.MaskKey = j.Settings.Rules.MaskKey
 		return nil
-	case drift.Effect >= probe.Rebuild && subject.Prior != nil && !j.w.Approvals.AcceptChange:
-		return fault.Ask("to migrate the table, run etlctl sync --accept-change", "the table is paused: %s", drift.Reason)
-	case subject.Prior == nil && j.w.Command != Sync && j.w.Command != Snapshot && !j.w.Approvals.Adopt && !j.mayLoad:
+	case subject.Prior == nil && j.w.Command != Sync && j.w.Command != Snapshot && !j.adopts() && !j.mayLoad:
 		return errNoBaseline
 	}
 	like := j.w.Target != nil && j.w.Target.Engine() == j.w.Source.Engine()

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -45,6 +46,15 @@ func (r *Run) init() {
 	r.once.Do(func() {
 		r.limit, r.workers = pace.NewLimit(r.Settings.MaxRowsPerSecond), semaphore.NewWeighted(r.Settings.Workers)
 	})
+}
+
+// Again returns a run like r, under the same limit on rows, that has no databases yet.
+func (r *Run) Again() *Run {
+	r.init()
+	next := &Run{Config: r.Config, Settings: r.Settings, Log: r.Log}
+	next.init()
+	next.limit = r.limit
+	return next
 }
 
 // Dir is the state directory.
@@ -90,6 +100,12 @@ type Outcome struct {
 
 // Base gives the Outcome of any result that embeds one.
 func (o Outcome) Base() Outcome { return o }
+
+// inOrder sorts results by table.
+func inOrder[R interface{ Base() Outcome }](results []R) []R {
+	slices.SortFunc(results, func(a, b R) int { return strings.Compare(a.Base().Table, b.Base().Table) })
+	return results
+}
 
 var (
 	approval  = regexp.MustCompile(`--(adopt|accept-change|allow-mass-delete)\b|etlctl (snapshot --apply|reset)`)

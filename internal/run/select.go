@@ -51,7 +51,7 @@ func (r *Run) selectTables(ctx context.Context) (*selection, error) {
 	}
 	s := &selection{catalog: newCatalog(listing)}
 	names, unmatched := s.choose(r.Settings)
-	if len(names)+len(unmatched) == 0 {
+	if len(names)+len(unmatched) == 0 && (r.Settings.Shard.Count == 0 || len(s.Tables) == 0) {
 		return nil, fault.Fail("check the database in --source, the account's privileges and --exclude-table", "the source has no table to work on")
 	}
 	tables, err := r.Source.Describe(ctx, names)
@@ -105,7 +105,9 @@ func (r *Run) checkMentions(ctx context.Context, s *selection) error {
 		return err
 	}
 	for name, t := range others {
-		note(r.Config.InFile(s.matcher(name)).Rules, t, true)
+		if note(r.Config.InFile(s.matcher(name)).Rules, t, true); !r.Settings.Shard.Has(name.String()) {
+			note(r.Config.Table(s.matcher(name)).Rules, t, true)
+		}
 	}
 	for m, ok := range found {
 		if !ok {

@@ -6,7 +6,9 @@ import (
 	"path/filepath"
 	"time"
 
+	"etlctl/internal/fault"
 	"etlctl/internal/state"
+	"etlctl/internal/target"
 	"etlctl/internal/task"
 	"etlctl/probe"
 	"etlctl/sink"
@@ -16,6 +18,8 @@ import (
 type Standing struct {
 	Outcome
 	*Health
+	// Late says that the table is beyond --max-lag, or needs a person while that is given.
+	Late bool `json:"late,omitempty"`
 }
 
 // Health is a table's condition.
@@ -44,6 +48,11 @@ type Health struct {
 	Held             int       `json:"held"`
 	HeldRows         []HeldRow `json:"heldRows,omitempty"`
 	DiskBytes        int64     `json:"diskBytes"`
+	// LagSeconds is the most of: the time since a run last read the source, the backlog's age, and how far the oldest
+	// bucket is past the cycle.
+	LagSeconds float64 `json:"lagSeconds"`
+	// Delay is that of the last batch of changes.
+	Delay *state.Delay `json:"delay,omitempty"`
 	// LogRetainedBytes is the log that the source kept for this state directory at the last run.
 	LogRetainedBytes int64 `json:"logRetainedBytes,omitempty"`
 }
@@ -53,6 +62,14 @@ type HeldRow struct {
 	Key    string `json:"key"`
 	Column string `json:"column,omitempty"`
 	Reason string `json:"reason"`
+}
+
+func heldRow(h target.Held) HeldRow {
+	r := HeldRow{Column: h.Column, Reason: h.Reason}
+	if len(h.Key) > 0 {
+		r.Key = h.Key.String()
+	}
+	return r
 }
 
 // Status tells what the state says of each table. A table's Outcome is that of its last run, unless a later one
@@ -84,7 +101,7 @@ func (t *stored) standing(ctx context.Context, now time.Time) Standing {
 	record := &t.record
 	h := &Health{Phase: record.Phase, Epoch: record.Epoch, TaskVersion: record.TaskVersion, Rows: record.Sum.Count,
 		Backlog: record.Backlog(), BacklogBatches: len(record.Queue), CycleSeconds: t.Settings.Cycle.Seconds(),
-		Verified: record.Verified, Held: len(record.Held), BucketAgeSeconds: []float64{}}
+		Verified: record.Verified, Delay: record.Delay, Held: len(record.Held), BucketAgeSeconds: []float64{}}
 	if t.task != nil {
 		h.Mode, h.Key, h.Cursor = t.task.Mode, append([]string{}, t.task.Key...), t.task.Cursor
 		h.Fallbacks = probe.WithCycle(t.task.Fallbacks, t.Settings.Cycle)
@@ -96,11 +113,7 @@ func (t *stored) standing(ctx context.Context, now time.Time) Standing {
 		h.BucketAgeSeconds, h.WheelAgeSeconds = append(h.BucketAgeSeconds, age(b.Checked)), max(h.WheelAgeSeconds, age(b.Checked))
 	}
 	for _, held := range record.Held {
-		row := HeldRow{Column: held.Column, Reason: held.Reason}
-		if len(held.Key) > 0 {
-			row.Key = held.Key.String()
-		}
-		h.HeldRows = append(h.HeldRows, row)
+		h.HeldRows = append(h.HeldRows, heldRow(held))
 	}
 	// A file that goes while it is being counted is no trouble.
 	_ = filepath.WalkDir(t.store.Path(), func(_ string, entry fs.DirEntry, err error) error {
@@ -111,7 +124,42 @@ func (t *stored) standing(ctx context.Context, now time.Time) Standing {
 		}
 		return nil
 	})
-	return Standing{Outcome: t.lastOutcome(ctx, h), Health: h}
+	s := Standing{Outcome: t.lastOutcome(ctx, h), Health: h}
+	var cause string
+	h.LagSeconds, cause = t.lag(h, now)
+	switch limit := t.Settings.MaxLag; {
+	case limit == 0 || s.Error != "" && (s.Status == StatusAttention || h.LagSeconds > limit.Seconds()):
+		s.Late = limit > 0
+	case record.Phase != state.Live:
+		s.Outcome, s.Late = Conclude(ctx, s.Table, fault.Ask("run etlctl sync, or let it finish", "no epoch is live yet")), true
+	case h.LagSeconds > limit.Seconds():
+		lag := probe.Short(time.Duration(h.LagSeconds * float64(time.Second)).Round(time.Second))
+		s.Outcome, s.Late = Conclude(ctx, s.Table, fault.Ask("see that sync runs, and has time to finish", "%s behind: %s", lag, cause)), true
+	}
+	return s
+}
+
+// lag returns how far the table is behind, in seconds, and why.
+func (t *stored) lag(h *Health, now time.Time) (float64, string) {
+	read := t.record.Wheel.Oldest()
+	for _, command := range Commands {
+		// Only the hot channel keeps a table with a cursor or a log up to date.
+		hot := command == Sync || command == Incr || command == Snapshot || command == WheelScan && (h.Mode == task.Wheel || h.Mode == task.Full)
+		if success := t.store.Outcome(string(command)).Success; hot && success.After(read) {
+			read = success
+		}
+	}
+	lag, cause := 0.0, ""
+	if !read.IsZero() {
+		lag, cause = now.Sub(read).Round(time.Millisecond).Seconds(), "no run has read the source since"
+	}
+	if h.BacklogAgeSeconds > lag {
+		lag, cause = h.BacklogAgeSeconds, "batches await apply"
+	}
+	if late := h.WheelAgeSeconds - h.CycleSeconds; late > lag {
+		lag, cause = late, "the wheel is late"
+	}
+	return lag, cause
 }
 
 // lastOutcome fills in the last success and error, and returns the trouble that still stands, if any.

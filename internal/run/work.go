@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"etlctl/incr"
@@ -72,20 +71,10 @@ type work struct {
 
 // Work carries out an order for each table. Its own error is one that concerns them all.
 func (r *Run) Work(ctx context.Context, order Order) ([]Result, error) {
-	r.init()
-	w := &work{Run: r, Order: order, start: time.Now(), follower: r.follower()}
-	w.Apply = order.Apply || order.Command == Sync || order.Command == Apply
-	if w.Apply && r.Target == nil {
-		return nil, needs("target")
-	}
-	if err := retry(ctx, r.Settings, r.Log, func() error { return w.gather(ctx) }); err != nil {
+	w, err := r.newWork(ctx, order)
+	if err != nil {
 		return nil, err
 	}
-	defer func() {
-		for _, j := range w.jobs {
-			j.lease.Release()
-		}
-	}()
 	if w.Command == Incr || w.Command == Sync {
 		w.followLog(ctx)
 	}
@@ -93,10 +82,19 @@ func (r *Run) Work(ctx context.Context, order Order) ([]Result, error) {
 	w.converge(ctx)
 	results := make([]Result, len(w.jobs))
 	for i, j := range w.jobs {
-		results[i] = j.conclude(ctx)
+		results[i] = j.result
 	}
-	slices.SortFunc(results, func(a, b Result) int { return strings.Compare(a.Table, b.Table) })
-	return results, nil
+	return inOrder(results), nil
+}
+
+func (r *Run) newWork(ctx context.Context, order Order) (*work, error) {
+	r.init()
+	w := &work{Run: r, Order: order, start: time.Now(), follower: r.follower()}
+	w.Apply = order.Apply || order.Command == Sync || order.Command == Apply
+	if w.Apply && r.Target == nil {
+		return nil, needs("target")
+	}
+	return w, retry(ctx, r.Settings, r.Log, func() error { return w.gather(ctx) })
 }
 
 // follower is nil for a source without a log.
@@ -106,7 +104,8 @@ func (r *Run) follower() *incr.Follower {
 		return nil
 	}
 	return &incr.Follower{Dir: r.Dir(), Log: log, Address: r.Source.Address(), Slot: r.Settings.Slot,
-		Publication: r.Settings.Publication, MostRetained: r.Settings.MaxLogBytes}
+		Publication: r.Settings.Publication, Ours: func(n source.Name) bool { return r.Settings.Shard.Has(n.String()) },
+		MostRetained: r.Settings.MaxLogBytes}
 }
 
 // gather makes a job of each table, with parents before children and small tables before large ones.
@@ -232,9 +231,6 @@ func (w *work) converge(ctx context.Context) {
 			return
 		}
 		before = waiting
-		for _, j := range again {
-			j.encore = true
-		}
 		slices.Reverse(again)
 		w.runAll(ctx, again)
 	}

@@ -52,6 +52,8 @@ type Table struct {
 	// Held is a copy of the ledger's. Stuck says that the next batch would hold too many more.
 	Held  []target.Held `json:"held,omitempty"`
 	Stuck bool          `json:"stuck,omitempty"`
+	// Delay is that of the last batch of changes that was applied.
+	Delay *Delay `json:"delay,omitempty"`
 	// RolledBack is a copy of the ledger's.
 	RolledBack time.Time `json:"rolledBack,omitzero"`
 
@@ -95,6 +97,28 @@ type Pending struct {
 	Bytes    int64     `json:"bytes"`
 	Created  time.Time `json:"created"`
 	Snapshot bool      `json:"snapshot,omitempty"`
+	// Changed is the earliest that the source can have made one of its changes; zero where that is not known.
+	Changed time.Time `json:"changed,omitzero"`
+}
+
+// Delay is the seconds that a batch's oldest change spent in each stage.
+type Delay struct {
+	Detect    float64 `json:"detect"`
+	Queue     float64 `json:"queue"`
+	Transform float64 `json:"transform"`
+	Sink      float64 `json:"sink"`
+	Commit    float64 `json:"commit"`
+}
+
+// Stage is one part of a Delay.
+type Stage struct {
+	Name    string
+	Seconds float64
+}
+
+// Stages returns the parts by name.
+func (d *Delay) Stages() []Stage {
+	return []Stage{{"detect", d.Detect}, {"queue", d.Queue}, {"transform", d.Transform}, {"sink", d.Sink}, {"commit", d.Commit}}
 }
 
 // Cursor is the checkpoint of version, watermark and append. Marks are counter values or microseconds, and row.Past

@@ -57,6 +57,14 @@ type Detail struct {
 	// RolledBack is the time of a rollback that has paused the table.
 	RolledBack time.Time `json:"rolledBack,omitzero"`
 	Held       []Held    `json:"held,omitempty"`
+	// Shard is the owner's, or zero.
+	Shard Shard `json:"shard,omitzero"`
+}
+
+// Shard is one of several states that share the tables of a source between them.
+type Shard struct {
+	Index  int    `json:"index"`
+	Source string `json:"source"`
 }
 
 // Swap is the intent to rename the live table to Keep, if there is one, and From to the live table. Renames are
