@@ -269,3 +269,13 @@ func TestAutoTableStepsWithThePrivilege(t *testing.T) {
 		p.Same(rowsOfT)
 	}, "mysql>sqlite", "mariadb>sqlite")
 }
+
+func TestTableThatLosesItsKeyIsUnpublished(t *testing.T) {
+	p := logged(one(t, "pg", "sqlite"))
+	plain(t, p.Source, 2)
+	p.OK("sync")
+	p.Source.Exec(t, "ALTER TABLE t DROP CONSTRAINT t_pkey")
+	p.Run("sync").Exits(2, "needs a key")
+	p.Source.Exec(t, "UPDATE t SET v = 'allowed'", "ALTER TABLE t ADD PRIMARY KEY (id)")
+	p.OK(hot()...).Has("updated=2")
+}

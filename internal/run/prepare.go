@@ -38,7 +38,7 @@ func (j *job) prepare(ctx context.Context) (err error) {
 	var draft *task.Task
 	if j.w.Command != Apply {
 		if draft, err = probe.Draft(j.w.probeSubject(j.Subject, j.prior())); err != nil {
-			return err
+			return errors.Join(err, j.unpublish(ctx))
 		}
 	}
 	moved, err := j.checkBinding()
@@ -61,6 +61,15 @@ func (j *job) prepare(ctx context.Context) (err error) {
 	}
 	j.prepared = err == nil
 	return err
+}
+
+// unpublish lets go of a followed table that has lost its key: while it is published, PostgreSQL refuses the
+// application's own updates.
+func (j *job) unpublish(ctx context.Context) error {
+	if _, keyed := j.Table.Key(); keyed || j.w.follower == nil || j.Log.Verdict == source.Yes {
+		return nil
+	}
+	return j.w.follower.Leave(ctx, j.Name, false)
 }
 
 // prior is the task that the table has been synced under, or nil.
