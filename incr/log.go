@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"etlctl/internal/failpoint"
 	"etlctl/internal/queue"
 	"etlctl/internal/source"
 	"etlctl/internal/state"
@@ -74,6 +75,7 @@ func (f *Follower) Begin(ctx context.Context, q *queue.Queue) error {
 		if err != nil {
 			return err
 		}
+		failpoint.Hit(failpoint.LogSubscribed)
 		horizon, err := q.Horizon(ctx)
 		if err != nil {
 			return err
@@ -189,6 +191,7 @@ func (f *Follower) release(ctx context.Context, st *stream) error {
 		}
 	}
 	oldest := slices.MinFunc(st.Checkpoints, func(a, b state.Checkpoint) int { return cmp.Compare(a.Position.Offset, b.Position.Offset) })
+	defer failpoint.Hit(failpoint.LogConfirmed)
 	if err := f.Log.Confirm(ctx, st.sub, oldest.Position); !errors.Is(err, source.ErrGap) {
 		return err
 	}

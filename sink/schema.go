@@ -170,6 +170,7 @@ func (s *Sink) fit(ctx context.Context, before, t *task.Task, table *source.Tabl
 	alter := func(change target.Change, d target.Definition) {
 		if err == nil {
 			if err = s.Target.Alter(ctx, table, change, d); err == nil {
+				failpoint.Hit(failpoint.ColumnAltered)
 				table, err = s.describe(ctx, table.Name.Table)
 			} else {
 				err = fmt.Errorf("alter the target's column %s: %w", d.Name, err)

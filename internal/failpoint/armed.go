@@ -3,6 +3,7 @@
 package failpoint
 
 import (
+	"fmt"
 	"os"
 	"strconv"
 	"strings"
@@ -12,7 +13,8 @@ import (
 )
 
 // FAILPOINTS is a comma-separated list of name=action or name=action@N, for the Nth hit. The actions are kill
-// (SIGKILL), stop (SIGSTOP, until the test sends SIGCONT), and off, for a rule.
+// (SIGKILL), stop (SIGSTOP, until the test sends SIGCONT), and off, for a rule. The item *=print writes
+// each hit to standard error.
 var actions = func() map[Name]string {
 	m := map[Name]string{}
 	for item := range strings.SplitSeq(os.Getenv("FAILPOINTS"), ",") {
@@ -31,7 +33,9 @@ var (
 func Hit(name Name) {
 	mu.Lock()
 	defer mu.Unlock()
-	hits[name]++
+	if hits[name]++; actions["*"] == "print" {
+		fmt.Fprintln(os.Stderr, "failpoint", name)
+	}
 	action, nth, counted := strings.Cut(actions[name], "@")
 	if !counted {
 		nth = "1"

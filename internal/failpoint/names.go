@@ -28,6 +28,17 @@ const (
 	RebuildBegun    Name = "rebuild-begun"
 	FenceRaised     Name = "fence-raised"
 	RebuildRead     Name = "rebuild-read"
+	QueueDropped    Name = "queue-dropped"
+	BoundaryTaken   Name = "boundary-taken"
+	PrintsFilled    Name = "prints-filled"
+	PrintsFolded    Name = "prints-folded"
+	TaskStored      Name = "task-stored"
+	ColumnAltered   Name = "column-altered"
+	KeepCreated     Name = "keep-created"
+	BatchSwept      Name = "batch-swept"
+	LogSubscribed   Name = "log-subscribed"
+	LogCheckpointed Name = "log-checkpointed"
+	LogConfirmed    Name = "log-confirmed"
 )
 
 // Steps at which tests force a race.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"etlctl/batch"
+	"etlctl/internal/failpoint"
 	"etlctl/internal/state"
 )
 
@@ -45,6 +46,7 @@ func Sweep(ctx context.Context, store *state.Store, keep time.Duration) error {
 			if err := os.RemoveAll(filepath.Join(store.BatchDir(), f.Name())); err != nil {
 				return err
 			}
+			failpoint.Hit(failpoint.BatchSwept)
 		}
 	}
 	return nil
@@ -73,6 +75,7 @@ func Restart(ctx context.Context, store *state.Store, phase state.Phase, change 
 		t = tx.Table
 		return err
 	})
+	failpoint.Hit(failpoint.QueueDropped)
 	for i := 0; i < len(dropped) && err == nil; i++ {
 		err = batch.Remove(store.BatchDir(), dropped[i].BatchID)
 	}

@@ -98,6 +98,7 @@ func (j *job) beginEpoch(ctx context.Context) error {
 
 // boundary takes the checkpoint from which the table's mode follows it. All of the table is read after that.
 func (j *job) boundary(ctx context.Context) error {
+	defer failpoint.Hit(failpoint.BoundaryTaken)
 	follower := j.w.follower
 	if j.task.Mode == task.CDC {
 		return follower.Begin(ctx, j.q)

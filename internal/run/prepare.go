@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"etlctl/internal/failpoint"
 	"etlctl/internal/fault"
 	"etlctl/internal/queue"
 	"etlctl/internal/source"
@@ -221,6 +222,7 @@ func (j *job) revise(ctx context.Context, draft *task.Task) error {
 	if err := j.adoptTask(ctx, draft, drift, baselined); err != nil {
 		return err
 	}
+	failpoint.Hit(failpoint.TaskStored)
 	if j.task = draft; subject.Prior != nil && drift.Effect > probe.Noted {
 		j.note("task version %d: %s", draft.Version, drift.Reason)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
+	"etlctl/internal/failpoint"
 	"etlctl/internal/fault"
 	"etlctl/internal/source"
 )
@@ -69,6 +70,7 @@ func (d Dir) SaveReaders(r *Readers) error {
 	if err != nil {
 		return err
 	}
+	defer failpoint.Hit(failpoint.LogCheckpointed)
 	return writeJSON(d.readersPath(), checked{content, checksum(nil, content)})
 }
 

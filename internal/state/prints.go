@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"etlctl/internal/digest"
+	"etlctl/internal/failpoint"
 	"etlctl/internal/row"
 )
 
@@ -154,6 +155,7 @@ func (s *Store) Tidy(ctx context.Context) (err error) {
 			tx.Recent += gained
 			return err
 		})
+		failpoint.Hit(failpoint.PrintsFolded)
 	}
 	return err
 }
@@ -204,6 +206,7 @@ func (s *Store) Fill(ctx context.Context, sorted *digest.Sorter, check func(*Tab
 			_, err := tx.Put(&step, true)
 			return err
 		})
+		failpoint.Hit(failpoint.PrintsFilled)
 	}
 	if err == nil {
 		err = sorted.Err()
