@@ -10,6 +10,7 @@ import (
 	"etlctl/internal/fault"
 	"etlctl/internal/row"
 	"etlctl/internal/source"
+	"etlctl/internal/state"
 	"etlctl/internal/target"
 	"etlctl/internal/task"
 )
@@ -146,8 +147,13 @@ func (s *Sink) destination(ctx context.Context, version int) (*task.Mirror, erro
 
 // fitLive carries to the live table what has changed since the task version that it was last fitted to.
 func (s *Sink) fitLive(ctx context.Context, t *task.Task, live *source.Table) (*source.Table, error) {
-	if err := checkKey(t, live); err != nil || s.ledger.TaskVersion == t.Version {
-		return live, err
+	if err := checkKey(t, live); err != nil {
+		return nil, err
+	}
+	if _, lacking := task.NewMirror(t, live); s.ledger.TaskVersion == t.Version && lacking == nil {
+		return live, nil
+	} else if s.ledger.TaskVersion == t.Version && s.state.Phase == state.Live {
+		return nil, fmt.Errorf("%w: %s", ErrDiverged, lacking.Error())
 	}
 	var before *task.Task
 	if v := s.ledger.TaskVersion; v > 0 && v <= s.state.TaskVersion {

@@ -23,11 +23,17 @@ import (
 var ErrUnverified = errors.New("the new epoch does not read back as it was sent")
 
 // Switch verifies a loaded epoch and makes it current. It reports false, and does nothing, while there is none, or the
-// epoch has batches to come, is catching up, or has held rows.
+// epoch has pages to come, is catching up, or has held rows.
 func (s *Sink) Switch(ctx context.Context) (switched bool, err error) {
 	err = s.step(ctx, func() error {
 		t := &s.state
-		if t.Phase != state.Loading || len(t.Queue) > 0 || t.Wheel.Behind() || len(t.Held) > 0 {
+		// Other channels may go on feeding the queue, and the fingerprints must be those of what the epoch has.
+		for t.Phase == state.Loading && len(t.Queue) > 0 {
+			if err := s.apply(ctx, t.Queue[0], nil); err != nil {
+				return err
+			}
+		}
+		if t.Phase != state.Loading || t.Wheel.Behind() || len(t.Held) > 0 {
 			return nil
 		}
 		live, err := s.describe(ctx, s.Name.Table)
@@ -162,7 +168,10 @@ func (s *Sink) Rollback(ctx context.Context) error {
 }
 
 func (s *Sink) noteRollback(ctx context.Context) error {
-	return s.Store.Change(ctx, func(t *state.Table) { t.RolledBack, t.Fence = s.ledger.RolledBack, s.ledger.Fence })
+	return s.Store.Change(ctx, func(t *state.Table) {
+		// An epoch that was read before the rollback is not the new snapshot that ends the pause.
+		t.RolledBack, t.Fence, t.Snapshot.Unopened = s.ledger.RolledBack, s.ledger.Fence, false
+	})
 }
 
 // promote gives readers the rows of from, which is the loaded epoch or the previous one, in one step.

@@ -16,9 +16,6 @@ const (
 	fewestRows  = 5000
 )
 
-// BucketsFor is the number of buckets that a table of this many rows gets.
-func BucketsFor(rows int64) int { return int(min(mostBuckets, max(1, rows/fewestRows))) }
-
 // by returns the indexed columns whose ranges are the buckets, or none if the table can only be read whole.
 func by(o *task.Origin) row.Columns {
 	if declared := []string{o.Task.Asked.BucketColumn}; o.Table.Indexed(declared) {
@@ -56,17 +53,14 @@ func bucketQuery(o *task.Origin, w state.Wheel, i int) (q source.Query, err erro
 	return q, err
 }
 
-// repartition splits the buckets that have outgrown the rest, and joins small ones to make room. It does so only
-// between revolutions, and no row's age is lost.
+// repartition splits the buckets that have outgrown the rest, and joins small ones to make room. Pieces keep their
+// age and their part in the revolution, so this is safe between any two scans.
 func repartition(ctx context.Context, q *queue.Queue, t *state.Table) error {
 	w, columns := t.Wheel, by(q.Origin).Names()
 	moved := len(w.Buckets) > 1 && !slices.Equal(w.By, columns)
 	if moved {
 		w.Buckets = []state.Bucket{slices.MinFunc(w.Buckets, func(a, b state.Bucket) int { return a.Checked.Compare(b.Checked) })}
 		w.Buckets[0].Through, w.Buckets[0].Done, w.Buckets[0].Generation = nil, false, w.Generation-1
-	}
-	if slices.ContainsFunc(w.Buckets, func(b state.Bucket) bool { return b.Done }) {
-		return nil
 	}
 	if len(w.Buckets) == 1 {
 		w.Buckets[0].Rows = t.Sum.Count
@@ -110,7 +104,7 @@ func join(buckets []state.Bucket) []state.Bucket {
 			}
 		}
 		gone, kept := buckets[least], &buckets[least+1]
-		kept.Rows, kept.Generation = kept.Rows+gone.Rows, min(kept.Generation, gone.Generation)
+		kept.Rows, kept.Generation, kept.Done = kept.Rows+gone.Rows, min(kept.Generation, gone.Generation), kept.Done && gone.Done
 		if gone.Checked.Before(kept.Checked) {
 			kept.Checked = gone.Checked
 		}

@@ -82,3 +82,26 @@ func TestModeFollowsWhatTheSourceOffers(t *testing.T) {
 		p.Same(rowsOfT)
 	}, "pg>sqlite", "sqlite>mysql")
 }
+
+func TestDroppedColumnMayStayInTheSettings(t *testing.T) {
+	p := one(t, "pg", "sqlite")
+	plain(t, p.Source, 2)
+	p.Source.Exec(t, "ALTER TABLE t ADD pin text")
+	p.CLI = p.With("ETLCTL_MASK=pin=null")
+	p.OK("sync")
+	p.Source.Exec(t, "ALTER TABLE t DROP pin")
+	p.OK("sync")
+	p.OK("sync")
+	p.Run("sync", "--mask", "pim=null").Exits(2, "pim")
+}
+
+func TestColumnDroppedAtTheTargetIsPutBack(t *testing.T) {
+	ring(t, func(t *testing.T, p *pair) {
+		plain(t, p.Source, 3)
+		p.OK("sync")
+		p.Target.Exec(t, "ALTER TABLE t DROP COLUMN v")
+		p.Source.Exec(t, "UPDATE t SET v = 'x' WHERE id = 1")
+		p.OK("sync").Has("epoch=1")
+		p.Same(rowsOfT)
+	})
+}

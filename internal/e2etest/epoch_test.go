@@ -71,6 +71,7 @@ func TestRollbackAfterARename(t *testing.T) {
 			t.Fatalf("want the table, its previous epoch and the ledger, got %v", got)
 		}
 		p.Run("rollback").Exits(2, "--table")
+		p.OK("snapshot")
 		for range 2 {
 			p.OK("rollback", "--table", "t")
 			p.TargetHas(rowsOfT, "1|epoch 2", "2|epoch 2")

@@ -11,6 +11,7 @@ import (
 	"etlctl/internal/config"
 	"etlctl/internal/fault"
 	"etlctl/internal/source"
+	"etlctl/internal/state"
 	"etlctl/internal/task"
 	"etlctl/probe"
 )
@@ -78,7 +79,7 @@ func (s *selection) sound() []*Subject {
 	return slices.DeleteFunc(slices.Clone(s.subjects), func(sub *Subject) bool { return sub.Err != nil })
 }
 
-// checkMentions fails on a setting that names a column which none of its tables has: a misspelt mask would leak.
+// checkMentions fails the tables of a setting that names a column which none of its tables has: a misspelt mask would leak.
 func (r *Run) checkMentions(ctx context.Context, s *selection) error {
 	for _, pattern := range slices.Concat(r.Config.Patterns(), r.Settings.ExcludeTables) {
 		if s.find(pattern) == nil && !slices.Contains(r.Settings.Tables, pattern) && !config.IsWildcard(pattern) {
@@ -110,11 +111,33 @@ func (r *Run) checkMentions(ctx context.Context, s *selection) error {
 		}
 	}
 	for m, ok := range found {
-		if !ok {
-			return fault.Fail("check its spelling, or take it out of the setting", "--%s names the column %s, which no chosen table has", m.Setting, m.Column)
+		found[m] = ok || slices.ContainsFunc(s.subjects, func(sub *Subject) bool { return r.onceHad(ctx, sub.Name, m) })
+	}
+	for _, sub := range s.sound() {
+		for _, m := range sub.Settings.Rules.Mentions() {
+			if !found[m] {
+				sub.Err = fault.Fail("check its spelling, or take it out of the setting", "--%s names the column %s, which no chosen table has", m.Setting, m.Column)
+			}
 		}
 	}
 	return nil
+}
+
+// onceHad reports whether a table was synced under a rule for a column that has been dropped since.
+func (r *Run) onceHad(ctx context.Context, table source.Name, m task.Mention) (had bool) {
+	_ = r.Dir().Store(table).View(ctx, func(tx *state.Tx) error { // state that cannot be read is reported in its turn
+		for version := tx.TaskVersion; version > 0 && !had; version-- {
+			t, err := tx.Task(version)
+			if err != nil {
+				return err
+			}
+			had = slices.ContainsFunc(t.Rules.Mentions(), func(old task.Mention) bool {
+				return old.Setting == m.Setting && strings.EqualFold(old.Column, m.Column)
+			})
+		}
+		return nil
+	})
+	return had
 }
 
 // place names and describes the subjects' tables in the target.
