@@ -92,12 +92,11 @@ func (db database) checkpoint() error {
 	}
 	// A few pages may stay dirty for as long as background work goes on.
 	for {
-		clean, err := db.query(`SELECT variable_value < 100 FROM information_schema.global_status
-			WHERE variable_name = 'innodb_buffer_pool_pages_dirty'`)
+		dirty, err := db.query("SHOW GLOBAL STATUS LIKE 'innodb_buffer_pool_pages_dirty'")
 		if err != nil {
 			return err
 		}
-		if clean == "1" {
+		if _, pages, _ := strings.Cut(dirty, "\t"); len(pages) <= 2 {
 			return db.exec("SET GLOBAL innodb_max_dirty_pages_pct = DEFAULT")
 		}
 		time.Sleep(100 * time.Millisecond)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 type job struct {
 	source, target database
 	flags          []string
+	tables         string        // "" for orders
 	watch          func(pid int) // see lab.output
 }
 
@@ -25,13 +27,15 @@ type counts struct {
 	Missing, Extra, Changed    int
 }
 
-func (j job) stateDir() string { return filepath.Join(j.target.lab.dir, "state-"+j.target.name) }
+func (j job) stateDir() string {
+	return filepath.Join(j.target.lab.dir, "state-"+filepath.Base(j.target.name))
+}
 
 // run runs a command, and returns an error unless it reports what is wanted. A wanted RowsRead is a
 // minimum, since etlctl may read rows twice.
 func (j job) run(want counts, command ...string) error {
 	l := j.target.lab
-	cmd := exec.Command(l.binary, slices.Concat(command, j.flags, []string{"--json", "--table", "orders",
+	cmd := exec.Command(l.binary, slices.Concat(command, j.flags, []string{"--json", "--table", cmp.Or(j.tables, "orders"),
 		"--source", j.source.url(), "--target", j.target.url(), "--state", j.stateDir()})...)
 	out, err := l.output(cmd, j.watch)
 	if want.Missing+want.Extra+want.Changed > 0 {
@@ -46,8 +50,13 @@ func (j job) run(want counts, command ...string) error {
 		return err
 	}
 	var got counts
-	if err := json.Unmarshal([]byte(out), &got); err != nil {
-		return fmt.Errorf("read %q: %w", out, err)
+	for line := range strings.Lines(out) {
+		var c counts
+		if err := json.Unmarshal([]byte(line), &c); err != nil {
+			return fmt.Errorf("read %q: %w", line, err)
+		}
+		got = counts{got.RowsRead + c.RowsRead, got.Inserted + c.Inserted, got.Updated + c.Updated, got.Deleted + c.Deleted,
+			got.Missing + c.Missing, got.Extra + c.Extra, got.Changed + c.Changed}
 	}
 	if got.RowsRead >= want.RowsRead {
 		want.RowsRead = got.RowsRead

@@ -15,6 +15,7 @@ const (
 var incrCases = []benchCase{
 	{"incr-changed", incrChanged},
 	{"incr-idle", incrIdle},
+	{"incr-idle-tables", func(l *lab) ([]result, error) { return idleTables(l, "pg") }},
 }
 
 func incrChanged(l *lab) ([]result, error) {
@@ -70,6 +71,10 @@ func medianIdleRun(l *lab, rows int) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
+	return j.medianIdle()
+}
+
+func (j job) medianIdle() (median time.Duration, err error) {
 	times := make([]time.Duration, idleRuns)
 	for i := range times {
 		if times[i], err = j.time(counts{}, "incr", "--apply"); err != nil {

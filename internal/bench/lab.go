@@ -51,14 +51,19 @@ func (l *lab) close() error {
 	return err
 }
 
-// server returns the maintenance database of a server, which it starts on first use.
+// server returns the maintenance database of a server, which it starts on first use. A name that ends in +log
+// is a second server, with its change log on.
 func (l *lab) server(name string) (database, error) {
 	if l.servers[name] == nil {
 		options := testdb.Options{Durable: true}
 		if l.keep != "" {
 			options.Dir = filepath.Join(l.keep, name)
 		}
-		s, err := testdb.Launch(name, options)
+		product, logged := strings.CutSuffix(name, "+log")
+		if logged {
+			options.Settings = map[string][]string{"pg": {"wal_level=logical"}, "mariadb": {"log_bin=binlog", "binlog_format=ROW"}}[product]
+		}
+		s, err := testdb.Launch(product, options)
 		if err != nil {
 			return database{}, err
 		}
@@ -69,11 +74,16 @@ func (l *lab) server(name string) (database, error) {
 
 // scratch creates a database for this case; clause follows its name in CREATE DATABASE.
 func (l *lab) scratch(server, clause string) (database, error) {
+	name := scratchPrefix + strings.ToLower(rand.Text()[:8])
+	if server == "sqlite" {
+		file, err := testdb.Launch(server, testdb.Options{})
+		return database{l, file, filepath.Join(l.dir, name+".db")}, err
+	}
 	admin, err := l.server(server)
 	if err != nil {
 		return database{}, err
 	}
-	db := admin.sibling(scratchPrefix + strings.ToLower(rand.Text()[:8]))
+	db := admin.sibling(name)
 	return db, admin.exec("CREATE DATABASE " + db.name + " " + clause)
 }
 

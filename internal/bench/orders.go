@@ -49,18 +49,16 @@ func (l *lab) orders(server string, rows int) (database, error) {
 	if err := admin.exec("DROP DATABASE IF EXISTS "+db.name, "CREATE DATABASE "+db.name); err != nil {
 		return db, err
 	}
-	if db.postgres() {
-		err = db.exec(createPostgres, fmt.Sprintf(fill, rows), addKey, "VACUUM (FREEZE, ANALYZE) orders")
-	} else {
-		err = db.fillFromPostgres(rows)
-	}
-	if err != nil {
+	if err := db.fillOrders(rows); err != nil {
 		return db, err
 	}
 	return db, admin.exec("CREATE DATABASE " + marker)
 }
 
-func (db database) fillFromPostgres(rows int) error {
+func (db database) fillOrders(rows int) error {
+	if db.postgres() {
+		return db.exec(createPostgres, fmt.Sprintf(fill, rows), addKey, "VACUUM (FREEZE, ANALYZE) orders")
+	}
 	source, err := db.lab.orders("pg", rows)
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package testdb
 
 import (
 	"net"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -23,9 +24,29 @@ type Proxy struct {
 // Proxy starts a TCP proxy in front of the server, until the end of the test.
 func (s *Server) Proxy(t testing.TB) *Proxy {
 	t.Helper()
-	listener, err := net.Listen("tcp", host+":0")
+	p, stop, err := s.proxy()
 	check(t, err)
-	p := &Proxy{Route: Route{server: s.Addr(), front: listener.Addr().String()}, open: map[net.Conn]bool{}}
+	t.Cleanup(stop)
+	return p
+}
+
+// Distant returns the server as it is seen over a link on which bytes take delay longer in each direction, for
+// programs. stop ends the link.
+func (s *Server) Distant(delay time.Duration) (far *Server, stop func(), err error) {
+	p, stop, err := s.proxy()
+	if err != nil {
+		return nil, nil, err
+	}
+	p.Delay(delay)
+	return &Server{Name: s.Name, Family: s.Family, Port: int(netip.MustParseAddrPort(p.front).Port()), Password: s.Password, Dir: s.Dir}, stop, nil
+}
+
+func (s *Server) proxy() (p *Proxy, stop func(), err error) {
+	listener, err := net.Listen("tcp", host+":0")
+	if err != nil {
+		return nil, nil, err
+	}
+	p = &Proxy{Route: Route{server: s.Addr(), front: listener.Addr().String()}, open: map[net.Conn]bool{}}
 	go func() {
 		for {
 			client, err := listener.Accept()
@@ -35,12 +56,11 @@ func (s *Server) Proxy(t testing.TB) *Proxy {
 			go p.serve(client)
 		}
 	}()
-	t.Cleanup(func() {
+	return p, func() {
 		_ = listener.Close()
 		p.Refuse(true)
 		p.Cut()
-	})
-	return p
+	}, nil
 }
 
 // Delay makes bytes take d longer in each direction, so a round trip takes twice d more.
