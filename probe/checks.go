@@ -24,6 +24,8 @@ func known(finding func(*Inspection) source.Finding) check {
 	}
 }
 
+const keyCheck, snapshotCheck, alterCheck = "stable key", "consistent snapshot", "changes at the source"
+
 // checks are the eight capabilities.
 var checks = []struct {
 	name string
@@ -32,11 +34,11 @@ var checks = []struct {
 	{"change log", known(func(in *Inspection) source.Finding { return in.Facts.Log })},
 	{"version column", versionColumn},
 	{"update time", updateTime},
-	{"stable key", known(stableKey)},
-	{"consistent snapshot", known(func(in *Inspection) source.Finding { return in.Facts.Snapshot })},
+	{keyCheck, known(stableKey)},
+	{snapshotCheck, known(func(in *Inspection) source.Finding { return in.Facts.Snapshot })},
 	{"paging", known(paging)},
 	{"evidence of deletes", known(deletes)},
-	{"changes at the source", known(func(in *Inspection) source.Finding { return in.Facts.Alter })},
+	{alterCheck, known(func(in *Inspection) source.Finding { return in.Facts.Alter })},
 }
 
 // sampleRows bounds what a check reads.

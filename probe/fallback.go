@@ -57,7 +57,7 @@ func (s Subject) passedOver(mode task.Mode, facts source.Facts) (reason, remedy 
 	case mode == task.CDC && log.Verdict == source.Yes:
 		return "it is available, but its replication slot can fill the source's disk, so it must be asked for", "--mode cdc"
 	case mode == task.CDC && log.Remedy != "" && !LogIsAutomatic(s.Engine):
-		return log.Detail, log.Remedy + " then --mode cdc"
+		return log.Detail, Pasteable(log.Remedy) + " then use --mode cdc"
 	case mode == task.CDC:
 		return cmp.Or(log.Detail, "this source has no change log"), log.Remedy
 	case mode == task.Version:

@@ -63,6 +63,7 @@ func Inspect(ctx context.Context, from source.Source, all []*Inspection) error {
 	}
 	facts, err := inspector.Inspect(ctx, subjects)
 	for i := range facts {
+		makePasteable(&facts[i])
 		all[i].Facts = facts[i]
 	}
 	return err
@@ -86,7 +87,16 @@ func (in *Inspection) Complete(ctx context.Context, from source.Keyed) error {
 			return err
 		}
 		finding = cmp.Or(finding, source.Finding{Verdict: source.Unknown, Detail: "this source does not tell"})
+		if !in.helps(c.name) {
+			finding.Remedy = ""
+		}
 		t.Capabilities = append(t.Capabilities, task.Capability{Name: c.name, Finding: finding})
 	}
 	return nil
+}
+
+// helps reports whether bettering a capability would change how the table is synced. etlctl never alters the source,
+// and without a key it can follow neither a log nor a cursor.
+func (in *Inspection) helps(capability string) bool {
+	return capability != alterCheck && (len(in.Task.Key) > 0 || capability == keyCheck || capability == snapshotCheck)
 }

@@ -3,6 +3,7 @@ package probe
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
 
 	"etlctl/internal/row"
@@ -24,6 +25,8 @@ type Report struct {
 	Warnings     []string          `json:"warnings"`
 	// BucketDDL would give the wheel true hash buckets, with --bucket-column etl_bucket.
 	BucketDDL string `json:"bucketDdl,omitempty"`
+
+	demand float64
 }
 
 // Pace is how the table would be synced.
@@ -31,6 +34,8 @@ type Pace struct {
 	Cycle, Overlap time.Duration
 	// RowsPerSecond is 0 for no limit.
 	RowsPerSecond int64
+	// CheckRows is the least that a run checks of a table, and QueueBytes the most that its queue holds.
+	CheckRows, QueueBytes int64
 }
 
 // countedRows is the size up to which a table is counted.
@@ -46,11 +51,14 @@ func (in *Inspection) Report(ctx context.Context, from source.Keyed, p Pace) (*R
 		return nil, err
 	}
 	if r.Rows == countedRows {
-		r.Rows = max(r.Rows, in.Table.Rows)
+		// An estimate below what was just counted is stale, or was never made.
+		if r.Rows = in.Table.Rows; r.Rows < countedRows {
+			if r.Rows, err = from.Count(ctx, source.Query{Table: in.Table}); err != nil {
+				return nil, err
+			}
+		}
 	}
-	if warning := TooSlow(r.Rows, p); warning != "" {
-		r.Warnings = append(r.Warnings, warning)
-	}
+	r.demand = p.demand(r.Rows)
 	if t.Cursor == "" {
 		return r, nil
 	}
@@ -72,6 +80,31 @@ func (in *Inspection) Report(ctx context.Context, from source.Keyed, p Pace) (*R
 	}
 	return r, nil
 }
+
+// WarnOfRate warns in each report if the rate limit, which the tables share, is too low to keep all their cycles.
+func WarnOfRate(reports []*Report, rowsPerSecond int64) {
+	rows, demand := int64(0), 0.0
+	for _, r := range reports {
+		rows, demand = rows+r.Rows, demand+r.demand
+	}
+	if rowsPerSecond == 0 || demand <= float64(rowsPerSecond) {
+		return
+	}
+	for _, r := range reports {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("At %d rows a second, checking all %d chosen rows takes %s, which is longer than the cycle: "+
+			"use --cycle %[3]s or --max-rows-per-second %.0[4]f, or more.", rowsPerSecond, rows, Seconds(shortestCycle(rows, rowsPerSecond)), math.Ceil(demand)))
+	}
+}
+
+func shortestCycle(rows, rowsPerSecond int64) int64 {
+	return (rows + rowsPerSecond - 1) / rowsPerSecond
+}
+
+// Seconds spells a duration as a setting takes it.
+func Seconds(n int64) string { return Short(time.Duration(n) * time.Second) }
+
+// demand is the rows a second that it takes to check this many in each cycle.
+func (p Pace) demand(rows int64) float64 { return float64(rows) / max(p.Cycle.Seconds(), 1) }
 
 // TooSlow returns a warning if the rate limit does not allow a revolution of this many rows in a cycle, or else "".
 func TooSlow(rows int64, p Pace) string {

@@ -28,6 +28,8 @@ type spec struct {
 	approvals bool
 	// writes reports whether the target may be written; nil means never.
 	writes func() bool
+	// previews says that the target is looked at as a sync would find it.
+	previews bool
 	// endless reports whether it runs until a signal, and minds --timeout itself; nil means never.
 	endless func() bool
 	do      func(context.Context, *run.Run) error
@@ -65,7 +67,7 @@ func (a *app) command(c *cobra.Command, s spec) *cobra.Command {
 		}
 		a.settings = cfg.Run()
 		r := &run.Run{Config: cfg, Settings: a.settings, Approvals: approvals, Log: a.logger()}
-		closeAll, err := connect(r, s.writes != nil && s.writes())
+		closeAll, err := connect(r, s.writes != nil && s.writes(), s.previews)
 		defer closeAll()
 		if err != nil {
 			return err

@@ -14,7 +14,7 @@ import (
 )
 
 // connect gives a run the engines of its URLs. They connect when first used.
-func connect(r *run.Run, writable bool) (closeAll func(), err error) {
+func connect(r *run.Run, writable, preview bool) (closeAll func(), err error) {
 	closeAll = func() {
 		// Everything that matters was committed, or has been reported, by now.
 		if r.Source != nil {
@@ -33,7 +33,7 @@ func connect(r *run.Run, writable bool) (closeAll func(), err error) {
 		r.Source = from
 	}
 	if url := r.Settings.Target; url != "" {
-		options.Writable = writable
+		options.Writable, options.Preview = writable, preview
 		to, err := openDatabase(url, options)
 		if err != nil {
 			return closeAll, fmt.Errorf("--target: %w", err)

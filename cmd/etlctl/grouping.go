@@ -29,19 +29,29 @@ func (g *group) suggest(remedy string) {
 	}
 }
 
-func (a *app) showGroups(title string, groups grouping, all int) {
+// some names the first few.
+func some(names []string) string {
 	const named = 5
+	if len(names) <= named {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:named], ", "), len(names)-named)
+}
+
+func (a *app) heading(title string) {
+	a.line("")
+	a.line("%s", title)
+}
+
+func (a *app) showGroups(title string, groups grouping, all int) {
 	if len(groups) == 0 {
 		return
 	}
-	a.line("")
-	a.line("%s", title)
+	a.heading(title)
 	for _, g := range groups {
-		tables := strings.Join(g.tables[:min(named, len(g.tables))], ", ")
+		tables := some(g.tables)
 		if len(g.tables) == all && all > 1 {
 			tables = "all"
-		} else if len(g.tables) > named {
-			tables += fmt.Sprintf(" and %d more", len(g.tables)-named)
 		}
 		a.line("  %s", g.text)
 		a.line("    tables: %s", tables)

@@ -140,9 +140,9 @@ func (a *app) table(indent string, header []string, rows [][]string) {
 
 // steps prints a remedy after a label, with each of its statements on a line of its own.
 func (a *app) steps(label, remedy string) {
-	lines := strings.Split(nextStatement.ReplaceAllString(safe(remedy), ";$1\n$2"), "\n")
+	lines := probe.Steps(remedy)
 	if len(lines) == 1 && len(label)+len(remedy) < 110 {
-		a.line("%s %s", label, remedy)
+		a.line("%s %s", label, lines[0])
 		return
 	}
 	a.line("%s", label)
@@ -150,8 +150,6 @@ func (a *app) steps(label, remedy string) {
 		a.line("%s  %s", label[:len(label)-len(strings.TrimLeft(label, " "))], line)
 	}
 }
-
-var nextStatement = regexp.MustCompile(`;( or)? (ALTER|CREATE|GRANT|SET|SELECT)\b`)
 
 func count[N int | int64](n N) string { return humanize.Comma(int64(n)) }
 

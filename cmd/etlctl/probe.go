@@ -19,22 +19,40 @@ func (a *app) probe() *cobra.Command {
 		Use:   "probe",
 		Short: "Report what the source offers, and the mode that follows",
 		Long: `Check what the source offers for each table, choose its mode, and say why each better mode was
-passed over, what that costs and what would lift it. It needs only SELECT, and creates nothing.`,
+passed over, what that costs and what would lift it. It needs only SELECT, and creates nothing.
+
+With a target it also shows the DDL that would run, the sampled values that would not survive,
+missing privileges, and estimates of disk, load time and source load.`,
 		Example: `  etlctl probe --source postgres://ro@db1/shop
-  etlctl probe --source postgres://ro@db1/shop --table orders`,
-	}, spec{shown: config.Reading | config.Choosing | config.Shaping, do: func(ctx context.Context, r *run.Run) error {
+  etlctl probe --source postgres://ro@db1/shop --table orders
+  etlctl probe --source postgres://ro@db1/shop --target mysql://etl@db2/copy --max-rows-per-second 20000`,
+	}, spec{shown: config.Reading | config.Choosing | config.Shaping, previews: true, do: func(ctx context.Context, r *run.Run) error {
 		results, err := r.Probe(ctx)
-		report(a, results, func(results []run.Probed) {
-			results = slices.DeleteFunc(slices.Clone(results), func(p run.Probed) bool { return p.Report == nil })
-			if len(results) == 1 {
-				a.showOne(results[0])
-			} else if len(results) > 1 {
-				a.showMany(results)
-			}
-		})
+		report(a, results, a.showProbe)
 		return err
 	}})
 }
+
+func (a *app) showProbe(results []run.Probed) {
+	reported := slices.DeleteFunc(slices.Clone(results), func(p run.Probed) bool { return p.Report == nil })
+	if len(reported) == 1 {
+		a.showOne(reported[0])
+	} else if len(reported) > 1 {
+		a.showMany(reported)
+	}
+	a.showTargets(reported)
+	var grants grouping
+	for _, p := range results {
+		for _, sql := range p.Grants {
+			grants.add(p.Error, p.Table).suggest(sql)
+		}
+	}
+	a.showGrants("Missing privileges in the source", grants)
+	a.showVerdict(results)
+}
+
+// manyRows is the size from which hash buckets are worth a mention.
+const manyRows = 1_000_000
 
 func (a *app) showOne(p run.Probed) {
 	mode := string(p.Mode)
@@ -68,9 +86,9 @@ func (a *app) showOne(p run.Probed) {
 			a.steps("  For "+c.Name+":", c.Remedy)
 		}
 	}
-	if p.BucketDDL != "" {
+	if p.BucketDDL != "" && p.Rows >= manyRows {
 		a.line("")
-		a.steps("  Optional, for hash buckets with --bucket-column etl_bucket:", p.BucketDDL)
+		a.steps("  Optional, for hash buckets with --bucket-column etl_bucket (it rewrites the table):", p.BucketDDL)
 	}
 	for _, warning := range p.Warnings {
 		a.line("")
@@ -95,9 +113,15 @@ func routine(f task.Fallback) bool { return f.Mode == task.Version || f.Mode == 
 func (a *app) showMany(results []run.Probed) {
 	var rows [][]string
 	var fallbacks, warnings grouping
+	planned := slices.ContainsFunc(results, func(p run.Probed) bool { return p.Plan != nil })
 	modes, total := map[task.Mode]int{}, int64(0)
 	for _, p := range results {
 		cells := []string{p.Table, count(p.Rows), string(p.Mode), cmp.Or(strings.Join(p.Key, ", "), "-"), cmp.Or(p.Cursor, "-")}
+		if p.Plan != nil {
+			cells = append(cells, string(p.Plan.Action))
+		} else if planned {
+			cells = append(cells, "-")
+		}
 		for _, c := range p.Capabilities {
 			cells = append(cells, string(c.Verdict))
 		}
@@ -105,14 +129,18 @@ func (a *app) showMany(results []run.Probed) {
 		modes[p.Mode]++
 		for i, f := range p.Fallbacks {
 			if !routine(f) && (i == 0 || f.Reason != p.Fallbacks[0].Reason) {
-				fallbacks.add(fmt.Sprintf("%s: %s; so %s", f.Mode, f.Reason, f.Cost), p.Table).suggest(f.Remedy)
+				fallbacks.add(fmt.Sprintf("%s: %s; so %s", modesWith(p.Fallbacks, f.Reason), f.Reason, f.Cost), p.Table).suggest(f.Remedy)
 			}
 		}
 		for _, warning := range p.Warnings {
 			warnings.add(warning, p.Table)
 		}
 	}
-	a.table("", []string{"TABLE", ">ROWS", "MODE", "KEY", "CURSOR", "LOG", "VERSION", "TIME", "STABLE", "SNAPSHOT", "PAGING", "DELETES", "ALTER"}, rows)
+	header := []string{"TABLE", ">ROWS", "MODE", "KEY", "CURSOR"}
+	if planned {
+		header = append(header, "TARGET")
+	}
+	a.table("", append(header, "LOG", "VERSION", "TIME", "STABLE", "SNAPSHOT", "PAGING", "DELETES", "ALTER"), rows)
 	var tally []string
 	for _, mode := range task.Chain {
 		if modes[mode] > 0 {

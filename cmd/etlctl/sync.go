@@ -89,7 +89,7 @@ func (a *app) every(ctx context.Context, first *run.Run) error {
 func (a *app) round(signals context.Context, r *run.Run, output *sync.Mutex) {
 	ctx, cancel := a.limited(signals)
 	defer cancel()
-	closeAll, err := connect(r, true)
+	closeAll, err := connect(r, true, false)
 	defer closeAll()
 	var results []run.Result
 	if err == nil {

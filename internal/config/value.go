@@ -32,6 +32,8 @@ const (
 type value struct {
 	Shape Shape
 	set   func(s *Settings, a assignment) error
+	// list spells the field of a List again.
+	list func(s *Settings) []string
 }
 
 func single[T any](field func(*Settings) *T, parse func(text string, a assignment) (T, error)) value {
@@ -168,7 +170,7 @@ func columns(field func(*Settings) *[]string) value {
 	return value{List, func(s *Settings, a assignment) error {
 		*field(s) = a.items()
 		return nil
-	}}
+	}, func(s *Settings) []string { return *field(s) }}
 }
 
 // names is a list whose values stay whole, since a name may hold a comma.
@@ -179,7 +181,7 @@ func names(field func(*Settings) *[]string) value {
 		}
 		*field(s) = a.values
 		return nil
-	}}
+	}, func(s *Settings) []string { return *field(s) }}
 }
 
 // pairs is a list of COLUMN=VALUE, which adds to what a lower layer gave. A value without a column is for all that it
@@ -207,5 +209,5 @@ func pairs(field func(*Settings) *task.PerColumn, pattern, expected string) valu
 		}
 		*field(s) = all
 		return nil
-	}}
+	}, func(s *Settings) []string { return listPairs(*field(s)) }}
 }

@@ -109,8 +109,16 @@ func inOrder[R interface{ Base() Outcome }](results []R) []R {
 
 var (
 	approval  = regexp.MustCompile(`--(adopt|accept-change|allow-mass-delete)\b|etlctl (snapshot --apply|reset)`)
-	plainWord = regexp.MustCompile(`^[\w.]+$`)
+	plainWord = regexp.MustCompile(`^[\w.=/]+$`)
 )
+
+// ShellWord quotes text, where a shell needs that.
+func ShellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
 
 // Conclude returns the outcome of a table, or for "" of a whole run, whose work ended with err.
 func Conclude(ctx context.Context, table string, err error) Outcome {
@@ -131,9 +139,7 @@ func Conclude(ctx context.Context, table string, err error) Outcome {
 	}
 	if table != "" {
 		// An approval without --table would be one for every table.
-		if !plainWord.MatchString(table) {
-			table = "'" + strings.ReplaceAll(table, "'", `'\''`) + "'"
-		}
+		table = ShellWord(table)
 		o.Remedy = approval.ReplaceAllStringFunc(o.Remedy, func(flag string) string { return flag + " --table " + table })
 	}
 	return o

@@ -15,6 +15,8 @@ type Options struct {
 	Connections int
 	// Writable is false for a source, and for a target that is only looked at: then nothing is created or changed.
 	Writable bool
+	// Preview marks a target that is only looked at, but is to be seen as a sync would find it: it need not exist yet.
+	Preview bool
 }
 
 // Emit receives rows. It may change the chunk, which is reused once it returns, and it must not call the same engine,

@@ -118,7 +118,7 @@ func (p *pool) classify(e *serverError) error {
 		if m := deniedBase.FindStringSubmatch(e.message); m != nil {
 			database = m[1]
 		}
-		if p.writable {
+		if p.writable || p.preview {
 			privileges = writerPrivileges
 		}
 		remedy = "check the name of the database, or " + p.grant(privileges, quote(database)+".*")
@@ -167,7 +167,7 @@ func (p *pool) grantForTable(message string) string {
 		}
 	}
 	// A target needs its rights on tables that are still to be made.
-	if p.writable {
+	if p.writable || p.preview {
 		return p.grant(writerPrivileges, database+".*")
 	}
 	return p.grant("SELECT", database+"."+table)

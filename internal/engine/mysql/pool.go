@@ -48,7 +48,9 @@ type pool struct {
 	config    *gomysql.Config
 	connector driver.Connector
 	writable  bool
-	slots     chan struct{}
+	// preview is source.Options.Preview.
+	preview bool
+	slots   chan struct{}
 	// server is nil until the first connection has been made.
 	server atomic.Pointer[server]
 
@@ -61,7 +63,7 @@ func newPool(config *gomysql.Config, o source.Options) (*pool, error) {
 	config.Logger, config.DialFunc = &gomysql.NopLogger{}, dial
 	config.ClientFoundRows, config.MaxAllowedPacket = true, 1<<30
 	connector, err := gomysql.NewConnector(config)
-	return &pool{config: config, connector: connector, writable: o.Writable, slots: make(chan struct{}, max(1, o.Connections))}, err
+	return &pool{config: config, connector: connector, writable: o.Writable, preview: o.Preview, slots: make(chan struct{}, max(1, o.Connections))}, err
 }
 
 type socket interface {

@@ -66,13 +66,16 @@ var tablesSQL = `SELECT w.at, c.relkind AS kind, current_user AS user,
 	` + triggersSQL + ` AS triggers
 	FROM `
 
-// columnsSQL follows domains down to their base types.
 func columnsSQL(names []source.Name) string {
-	return `WITH RECURSIVE col AS (
-		SELECT w.at, a.attnum, a.attname, a.attcollation, a.atttypid AS typid, a.atttypmod AS typmod, a.attgenerated, a.attidentity,
+	return typedColumnsSQL(`SELECT w.at, a.attnum, a.attname, a.attcollation, a.atttypid AS typid, a.atttypmod AS typmod, a.attgenerated, a.attidentity,
 			a.atthasdef AS has_default, a.attnotnull AND c.relkind <> 'f' AND NOT EXISTS (SELECT FROM pg_constraint
 				WHERE conrelid = c.oid AND contype = 'n' AND NOT convalidated AND conkey[1] = a.attnum) AS not_null
-		FROM ` + named(names...) + ` JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+		FROM ` + named(names...) + ` JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped`)
+}
+
+// typedColumnsSQL follows the domains of the selected columns down to their base types.
+func typedColumnsSQL(columns string) string {
+	return `WITH RECURSIVE col AS (` + columns + `
 		UNION ALL
 		SELECT at, attnum, attname, attcollation, t.typbasetype, t.typtypmod, attgenerated, attidentity,
 			has_default OR t.typdefaultbin IS NOT NULL, not_null

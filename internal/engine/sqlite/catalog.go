@@ -107,7 +107,7 @@ func (e *Engine) Describe(ctx context.Context, names []source.Name) (map[source.
 			t := &source.Table{Name: name, Place: engineName + ":" + e.place() + "/" + fold(en.name), View: en.class == "view",
 				Referrers: referrers[fold(en.name)], Rows: c.estimate(ctx, en.name)}
 			// A view of a dropped table, or a virtual table of a module that is not built in, is no reason to fail the rest.
-			if err := c.describe(ctx, t, en, !e.options.Writable); err != nil && (en.class == "table" || ctx.Err() != nil) {
+			if err := c.describe(ctx, t, en, !e.options.Writable && !e.options.Preview); err != nil && (en.class == "table" || ctx.Err() != nil) {
 				return err
 			} else if err != nil {
 				t.Unreadable = fault.New(fault.Failed, err, "leave it out with --table")

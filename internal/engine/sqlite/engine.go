@@ -109,7 +109,7 @@ func (e *Engine) exists() (bool, error) {
 		return false, fault.Fail(remedies[lib.SQLITE_NOTADB], "%q is not a file", e.path)
 	case !errors.Is(err, fs.ErrNotExist):
 		return err == nil, err
-	case !e.options.Writable:
+	case !e.options.Writable && !e.options.Preview:
 		return false, fault.Fail("check the path after sqlite:", "the SQLite file %q does not exist", e.path)
 	}
 	if _, err := os.Stat(filepath.Dir(e.path)); err != nil {
@@ -131,7 +131,7 @@ func (e *Engine) take(create bool) (*conn, error) {
 	switch exists, err := e.exists(); {
 	case err != nil:
 		return nil, err
-	case !e.options.Writable:
+	case !e.options.Writable && exists:
 		return connect(e.path, lib.SQLITE_OPEN_READONLY)
 	case exists || create:
 		return connect(e.path, lib.SQLITE_OPEN_READWRITE|lib.SQLITE_OPEN_CREATE)

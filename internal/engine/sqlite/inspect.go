@@ -113,7 +113,8 @@ func suggestions(s source.Subject) source.DDL {
 	}
 	if column := "updated_at"; len(s.Key) > 0 && s.Table.Columns.Index(column) < 0 {
 		ddl.AddUpdateTime = strings.Join([]string{fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s DATETIME;", tables.Quote(table), column),
-			index("INDEX", column), stampSQL(s, column, "INSERT"), stampSQL(s, column, "UPDATE")}, " ")
+			// Each run reads the rows whose cursor is NULL.
+			fmt.Sprintf("UPDATE %s SET %s = datetime('now');", tables.Quote(table), column), index("INDEX", column), stampSQL(s, column, "INSERT"), stampSQL(s, column, "UPDATE")}, " ")
 	}
 	return ddl
 }

@@ -1,0 +1,113 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"etlctl/internal/row"
+	"etlctl/internal/source"
+	"etlctl/internal/target"
+)
+
+var (
+	_ target.Previewer  = (*Engine)(nil)
+	_ target.Gatekeeper = (*Engine)(nil)
+)
+
+// RowOverhead implements target.Previewer.
+func (e *Engine) RowOverhead() int { return 48 }
+
+// Foresee implements target.Previewer. The server names each type, and its modifier, in the header of a result.
+func (e *Engine) Foresee(ctx context.Context, l target.Layout) (row.Columns, error) {
+	c, err := e.pool.acquire(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer c.release()
+	parts := make([]string, len(l.Columns))
+	for i, d := range l.Columns {
+		parts[i] = "(SELECT NULL::" + d.Type + " LIMIT 0)"
+	}
+	before := c.beginRead()
+	results, err := c.exec(ctx, append(before, "SELECT "+strings.Join(parts, ", "))...)
+	if err != nil {
+		return nil, err
+	}
+	for i, f := range results[len(before)].FieldDescriptions {
+		parts[i] = fmt.Sprintf("(%d, %s, %d::oid, %d, %t)", i, text(l.Columns[i].Name), f.DataTypeOID, f.TypeModifier, l.Columns[i].NotNull)
+	}
+	var found []catalogColumn
+	err = c.look(ctx, nil, qualifyNames, rowsInto(&found, typedColumnsSQL(`SELECT 0 AS at, attnum, attname, typcollation AS attcollation,
+			typid, typmod, '' AS attgenerated, '' AS attidentity, false AS has_default, not_null
+		FROM (VALUES `+strings.Join(parts, ", ")+`) v(attnum, attname, typid, typmod, not_null) JOIN pg_type ON oid = typid`)), lookup{sql: "COMMIT"})
+	columns := make(row.Columns, len(found))
+	for i := range found {
+		columns[i] = found[i].column()
+	}
+	return columns, err
+}
+
+// standing is what the account may do at the place of one table.
+type standing struct {
+	User, Database                     string
+	Standby, MayCreateSchema           bool
+	HasSchema, MayUse, MayCreate       bool
+	LacksOnTable, LacksOnLedger, Owner string
+}
+
+// lackingSQL lists those of the privileges that the account lacks on a relation, which may be NULL.
+func lackingSQL(relation string, privileges ...string) string {
+	return `(SELECT string_agg(p, ', ') FROM unnest(` + texts(privileges) + `) p WHERE NOT has_table_privilege(` + relation + `, p))`
+}
+
+// Access implements target.Gatekeeper.
+func (e *Engine) Access(ctx context.Context, tables []source.Name) ([]target.Access, error) {
+	schemas, names := make([]string, len(tables)), make([]string, len(tables))
+	for i, name := range tables {
+		schemas[i], names[i] = name.Schema, name.Table
+	}
+	var found []standing
+	err := e.look(ctx, rowsInto(&found, `SELECT current_user AS user, current_database() AS database, pg_is_in_recovery() AS standby,
+			has_database_privilege(current_database(), 'CREATE') AS maycreateschema, n.oid IS NOT NULL AS hasschema,
+			has_schema_privilege(n.oid, 'USAGE') AS mayuse, has_schema_privilege(n.oid, 'CREATE') AS maycreate,
+			`+lackingSQL("c.oid", "SELECT", "INSERT", "UPDATE", "DELETE")+` AS lacksontable,
+			`+lackingSQL("l.oid", "SELECT", "INSERT", "UPDATE")+` AS lacksonledger,
+			CASE WHEN NOT pg_has_role(c.relowner, 'USAGE') THEN pg_get_userbyid(c.relowner) END AS owner
+		FROM unnest(`+texts(schemas)+`, `+texts(names)+`) WITH ORDINALITY w(s, t, i) LEFT JOIN pg_namespace n ON n.nspname = w.s
+		LEFT JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = w.t
+		LEFT JOIN pg_class l ON l.relnamespace = n.oid AND l.relname = `+text(target.LedgerTable)+` ORDER BY w.i`))
+	all := make([]target.Access, len(found))
+	for i, s := range found {
+		all[i] = s.access(tables[i])
+	}
+	return all, err
+}
+
+func (s standing) access(table source.Name) (a target.Access) {
+	user := shown(s.User)
+	grant := func(reason, privileges, on string) {
+		a.Lacks = append(a.Lacks, target.Lack{Reason: user + " may not " + reason, Remedy: "GRANT " + privileges + " ON " + on + " TO " + user + ";"})
+	}
+	if s.Standby {
+		a.Lacks = append(a.Lacks, target.Lack{Reason: "the server is a standby", Remedy: "give the URL of the primary"})
+	}
+	if !s.HasSchema {
+		if a.CreateSchema = "CREATE SCHEMA IF NOT EXISTS " + quote(table.Schema); !s.MayCreateSchema {
+			grant("create a schema", "CREATE", "DATABASE "+shown(s.Database))
+		}
+	} else if !s.MayUse || !s.MayCreate {
+		grant("create tables in the schema", "USAGE, CREATE", "SCHEMA "+shown(table.Schema))
+	}
+	if s.LacksOnLedger != "" {
+		grant("write the ledger", s.LacksOnLedger, shownTable(source.Name{Schema: table.Schema, Table: target.LedgerTable}))
+	}
+	if s.LacksOnTable != "" {
+		grant("write the table", s.LacksOnTable, shownTable(table))
+	}
+	if s.Owner != "" {
+		a.Alter = []target.Lack{{Reason: "only the table's owner, " + shown(s.Owner) + ", may add columns",
+			Remedy: "ALTER TABLE " + shownTable(table) + " OWNER TO " + user + ";"}}
+	}
+	return a
+}

@@ -1,0 +1,58 @@
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+	lib "modernc.org/sqlite/lib"
+
+	"etlctl/internal/row"
+	"etlctl/internal/source"
+	"etlctl/internal/target"
+)
+
+var (
+	_ target.Previewer  = (*Engine)(nil)
+	_ target.Gatekeeper = (*Engine)(nil)
+)
+
+// RowOverhead implements target.Previewer.
+func (e *Engine) RowOverhead() int { return 10 }
+
+// Foresee implements target.Previewer, by describing such a table in a database that lives only in memory.
+func (e *Engine) Foresee(ctx context.Context, l target.Layout) (row.Columns, error) {
+	c, err := connect(":memory:", lib.SQLITE_OPEN_READWRITE)
+	if err != nil {
+		return nil, err
+	}
+	defer c.close()
+	if err := c.execAll(ctx, e.Statements(l)...); err != nil {
+		return nil, err
+	}
+	en, err := c.entry(ctx, l.Name)
+	if err != nil {
+		return nil, err
+	}
+	t := &source.Table{Name: l.Name}
+	err = c.describe(ctx, t, en, false)
+	return t.Columns, err
+}
+
+// Access implements target.Gatekeeper. The folder must be writable too, for the journal.
+func (e *Engine) Access(_ context.Context, names []source.Name) ([]target.Access, error) {
+	var lacks []target.Lack
+	for _, path := range []string{filepath.Dir(e.place()), e.place()} {
+		if err := unix.Access(path, unix.W_OK); err != nil && !errors.Is(err, unix.ENOENT) {
+			lacks = append(lacks, target.Lack{Reason: "cannot write " + path + ": " + err.Error(),
+				Remedy: "as its owner, chmod u+w '" + strings.ReplaceAll(path, "'", `'\''`) + "'"})
+		}
+	}
+	all := make([]target.Access, len(names))
+	for i := range all {
+		all[i].Lacks = lacks
+	}
+	return all, nil
+}
