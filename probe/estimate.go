@@ -29,10 +29,10 @@ type Estimate struct {
 
 const (
 	// stateFloor is the state of an empty table, and entryBytes what a fingerprint takes there besides its key's own part.
-	stateFloor, entryBytes = 256 << 10, 22
+	stateFloor, entryBytes = 72 << 10, 20
 	// The target cannot be timed without writing to it. A load takes about loadFactor times as long as a bare read of
-	// its rows, and setupSeconds besides.
-	loadFactor, setupSeconds = 4, 0.05
+	// its rows, and setupSeconds and setupTrips round trips besides.
+	loadFactor, setupSeconds, setupTrips = 4, 0.02, 30
 )
 
 // Estimate scales a sample up to a table of this many rows. overhead is the target's for each row.
@@ -56,9 +56,9 @@ func (in *Inspection) Estimate(s *Sample, rows int64, overhead int, p Pace) (Est
 	}
 	scale := float64(rows) / float64(max(sampled, 1))
 	e := Estimate{Rows: rows, StateBytes: stateFloor + int64(scale*float64(state)), TargetBytes: int64(scale * float64(stored)),
-		QueueBytes: min(int64(scale*float64(encoded)), p.QueueBytes), ScanSeconds: scale * s.Took.Seconds(),
+		QueueBytes: min(int64(scale*float64(encoded)), p.QueueBytes), ScanSeconds: s.Delay.Seconds() + scale*s.Took.Seconds(),
 		CycleRowsPerSecond: p.demand(rows), RunRows: min(rows, p.CheckRows)}
-	e.LoadSeconds = setupSeconds + loadFactor*e.ScanSeconds
+	e.LoadSeconds = setupSeconds + setupTrips*s.Delay.Seconds() + loadFactor*scale*s.Took.Seconds()
 	return Total([]Estimate{e}, p.RowsPerSecond), err
 }
 

@@ -22,8 +22,8 @@ type Sample struct {
 	Rows *row.Chunk
 	// Whole says that these are all the rows.
 	Whole bool
-	// Took is how long the source needed for them.
-	Took time.Duration
+	// Delay is how long the source needs for a single row, and Took how long it needed for these besides.
+	Delay, Took time.Duration
 }
 
 var errSampled = errors.New("the sample is large enough")
@@ -37,6 +37,12 @@ func (in *Inspection) Sample(ctx context.Context, from source.Keyed, most int64,
 	if in.Table.Indexed(in.Task.Key) {
 		orders = []source.Order{source.Ascending, source.Descending}
 	}
+	single, start := origin.Query(), time.Now()
+	single.Order, single.Limit = orders[0], 1
+	if err := from.Read(ctx, single, func(*row.Chunk) error { return nil }); err != nil {
+		return nil, err
+	}
+	s.Delay = time.Since(start)
 	for i, order := range orders {
 		q, read, start := origin.Query(), int64(0), time.Now()
 		q.Order, q.Limit = order, most/int64(len(orders))
@@ -56,7 +62,9 @@ func (in *Inspection) Sample(ctx context.Context, from source.Keyed, most int64,
 			}
 			return nil
 		})
-		if s.Took += time.Since(start); err != nil && !errors.Is(err, errSampled) {
+		took := time.Since(start)
+		// The single row may have met a hiccup, so the delay is never taken for all of a read.
+		if s.Took += max(took-s.Delay, took/10); err != nil && !errors.Is(err, errSampled) {
 			return nil, err
 		}
 		s.Whole = s.Whole || err == nil && read < q.Limit

@@ -6,7 +6,7 @@ binary=${ETLCTL:-$root/bin/etlctl}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 trap 'exit 130' INT TERM
-(cd "$root" && CGO_ENABLED=0 go build -trimpath -o "$work/litesql" ./internal/testdb/litesql)
+(cd "$root" && CGO_ENABLED=0 GOFLAGS="-trimpath ${GOFLAGS:-}" go build -o "$work/litesql" ./internal/testdb/litesql)
 cd "$work"
 
 # The demo must not reach the databases of whoever runs it.

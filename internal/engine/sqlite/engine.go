@@ -131,6 +131,8 @@ func (e *Engine) take(create bool) (*conn, error) {
 	switch exists, err := e.exists(); {
 	case err != nil:
 		return nil, err
+	case e.options.Preview && exists:
+		return previewFile(e.path)
 	case !e.options.Writable && exists:
 		return connect(e.path, lib.SQLITE_OPEN_READONLY)
 	case exists || create:
