@@ -105,7 +105,7 @@ func TestHiddenValuesAreNeverShown(t *testing.T) {
 	p.Source.Exec(t, "CREATE TABLE t (id int PRIMARY KEY, a text, b text, c text); INSERT INTO t VALUES (1, 'masked-value', 'excluded-value', 'open-value')")
 	p.Target.Exec(t, "CREATE TABLE t (id int PRIMARY KEY, a varchar(3), b varchar(3), c varchar(3))")
 	for _, format := range []string{"--json=false", "--json"} {
-		r := p.Run("probe", format, "--mask", "a=hash", "--mask-key", "k", "--exclude-column", "b").Exits(0, "open-value", "a=3", "c=3")
+		r := p.Run("probe", format, "--mask", "a=hash", "--mask-key", "k", "--exclude-column", "b").Exits(0, "open-value", "varchar(64)", "c=3")
 		if strings.Contains(r.Stdout, "ed-value") || strings.Count(r.Stdout, "such as")+strings.Count(r.Stdout, `"value":"\"`) != 1 {
 			t.Errorf("a hidden value shows in %s", r)
 		}

@@ -40,7 +40,9 @@ func (e *Engine) Foresee(ctx context.Context, l target.Layout) (row.Columns, err
 		if s.maria && strings.EqualFold(declared, "json") {
 			declared, checks = "longtext", []record{{"check_clause": "json_valid(" + quote(d.Name) + ")"}}
 		}
-		c, err := e.column(ctx, catalogRecord(declared), checks)
+		r := catalogRecord(declared)
+		r["column_name"] = d.Name
+		c, err := e.column(ctx, r, checks)
 		if err != nil {
 			return nil, err
 		}
