@@ -88,12 +88,15 @@ type Fallback struct {
 func (t *Task) KeyAt() []int { return t.Read.Indexes(t.Key) }
 
 // Hasher returns a new hasher of shaped rows.
-func (t *Task) Hasher() *row.Hasher {
+func (t *Task) Hasher() *row.Hasher { return row.NewHasher(t.Columns, t.Folds()) }
+
+// Folds returns what the fingerprints ignore, by the names in Columns.
+func (t *Task) Folds() map[string]row.Fold {
 	folds := map[string]row.Fold{}
 	for i, c := range t.Read {
 		folds[t.Columns[i].Name] = t.Rules.fold(c.Name)
 	}
-	return row.NewHasher(t.Columns, folds)
+	return folds
 }
 
 // SchemaID is the same for two tasks whose rows have the same columns and key.
