@@ -33,6 +33,7 @@ type Settings struct {
 	MaxTransactionAge           time.Duration
 	MaxDeletePercent            int64
 	MinCheckRows, BatchRows     int64
+	Comparison                  Comparison
 
 	given map[string]bool
 }
@@ -52,6 +53,7 @@ const (
 	Syncing
 	Repeating
 	Watching
+	Comparing
 )
 
 // Setting describes one setting.
@@ -64,7 +66,7 @@ type Setting struct {
 }
 
 // Registry is every setting.
-var Registry = slices.Concat(runSettings, perTable(tableSettings), perTable(shapeSettings))
+var Registry = slices.Concat(runSettings, perTable(tableSettings), perTable(shapeSettings), perTable(diffSettings))
 
 func perTable(settings []Setting) []Setting {
 	for i := range settings {

@@ -43,6 +43,15 @@ func needs(what string) error {
 
 // selectTables lists and describes the source's tables. A name that stands for none is a subject with an error.
 func (r *Run) selectTables(ctx context.Context) (*selection, error) {
+	s, err := r.describeTables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s, r.checkMentions(ctx, s)
+}
+
+// describeTables is selectTables without the check of the columns that the settings name.
+func (r *Run) describeTables(ctx context.Context) (*selection, error) {
 	if r.Source == nil {
 		return nil, needs("source")
 	}
@@ -71,7 +80,7 @@ func (r *Run) selectTables(ctx context.Context) (*selection, error) {
 	for _, pattern := range unmatched {
 		s.subjects = append(s.subjects, &Subject{Name: source.Name{Table: pattern}, Err: s.missing("the source", pattern)})
 	}
-	return s, r.checkMentions(ctx, s)
+	return s, nil
 }
 
 // sound returns the subjects that have no error so far.
@@ -95,7 +104,10 @@ func (r *Run) checkMentions(ctx context.Context, s *selection) error {
 		}
 	}
 	for _, sub := range s.sound() {
-		note(sub.Settings.Rules, sub.Table, false)
+		if note(sub.Settings.Rules, sub.Table, false); sub.Live != nil {
+			// diff may leave out a column that only the target has.
+			note(task.Rules{Exclude: sub.Settings.Rules.Exclude}, sub.Live, false)
+		}
 	}
 	if !slices.Contains(slices.Collect(maps.Values(found)), false) {
 		return nil
@@ -149,16 +161,20 @@ func (r *Run) place(ctx context.Context, subjects []*Subject) error {
 	if err != nil {
 		return fmt.Errorf("target: %w", err)
 	}
+	return placeIn(ctx, r.Target, listing, subjects)
+}
+
+func placeIn(ctx context.Context, target source.Source, listing source.Listing, subjects []*Subject) (err error) {
 	var names []source.Name
 	taken := map[string]*Subject{}
 	for _, sub := range subjects {
 		if sub.TargetName == (source.Name{}) {
-			if sub.TargetName, err = r.targetName(sub, listing); err != nil {
+			if sub.TargetName, err = targetName(sub, target.Engine(), listing); err != nil {
 				return err
 			}
 		}
 		spot := sub.TargetName.String()
-		if r.Target.Engine() == "sqlite" {
+		if target.Engine() == "sqlite" {
 			spot = strings.ToLower(spot)
 		}
 		if other := taken[spot]; other != nil {
@@ -166,7 +182,7 @@ func (r *Run) place(ctx context.Context, subjects []*Subject) error {
 		}
 		taken[spot], names = sub, append(names, sub.TargetName)
 	}
-	tables, err := r.Target.Describe(ctx, names)
+	tables, err := target.Describe(ctx, names)
 	if err != nil {
 		return fmt.Errorf("target: %w", err)
 	}
@@ -178,8 +194,8 @@ func (r *Run) place(ctx context.Context, subjects []*Subject) error {
 	return nil
 }
 
-func (r *Run) targetName(sub *Subject, target source.Listing) (source.Name, error) {
-	asked, engine := sub.Settings.Choices, r.Target.Engine()
+func targetName(sub *Subject, engine string, target source.Listing) (source.Name, error) {
+	asked := sub.Settings.Choices
 	name := source.Name{Schema: asked.TargetSchema, Table: cmp.Or(asked.TargetTable, sub.Name.Table)}
 	if schema, table, dotted := strings.Cut(asked.TargetTable, "."); dotted && name.Schema == "" && (engine == "postgres" || schema == target.Database) {
 		name = source.Name{Schema: schema, Table: table}

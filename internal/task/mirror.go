@@ -23,10 +23,7 @@ type Mirror struct {
 func NewMirror(t *Task, table *source.Table) (*Mirror, error) {
 	m := &Mirror{Task: t, Table: table, Key: t.KeyAt()}
 	for _, c := range t.Columns {
-		i := table.Columns.Index(c.Name)
-		if alike := table.Columns.Match(c.Name); i < 0 && alike >= 0 && t.Columns.Index(table.Columns[alike].Name) < 0 {
-			i = alike
-		}
+		i := t.Counterpart(c.Name, table.Columns)
 		if i < 0 {
 			return nil, fault.Fail("add it, or run etlctl snapshot --apply", "the target table %s has no column %s", table.Name, c.Name)
 		}
@@ -36,6 +33,15 @@ func NewMirror(t *Task, table *source.Table) (*Mirror, error) {
 		m.Mark = &table.Columns[i]
 	}
 	return m, nil
+}
+
+// Counterpart returns the position among a target's columns of the one that holds a column of the task, or -1.
+func (t *Task) Counterpart(name string, target row.Columns) int {
+	i := target.Match(name)
+	if i >= 0 && target[i].Name != name && t.Columns.Index(target[i].Name) >= 0 {
+		return -1
+	}
+	return i
 }
 
 // Query returns the query for all rows, with the key as its By.

@@ -91,6 +91,11 @@ func (r Rules) Hides(columns row.Columns, name string) bool {
 	return among(r.Exclude) || len(r.Include) > 0 && !among(r.Include) || among(slices.Collect(maps.Keys(r.Masks)))
 }
 
+// Alters reports whether a rule that a key column cannot have names this column. The rules have been through For.
+func (r Rules) Alters(name string) bool {
+	return slices.ContainsFunc(r.perColumn(), func(rule perColumnRule) bool { return !rule.onKey && (*rule.values)[name] != "" })
+}
+
 // For returns the rules as they apply to a table with these columns: with exact names, and without those it lacks.
 func (r Rules) For(columns row.Columns, key []string) (Rules, error) {
 	exact := func(names ...string) []string {
