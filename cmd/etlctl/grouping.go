@@ -62,3 +62,16 @@ func (a *app) showGroups(title string, groups grouping, all int) {
 		}
 	}
 }
+
+// showStep prints a step of a remedy, and folds at its commas a statement that lists many tables.
+func (a *app) showStep(indent, step string) {
+	const long, width = 400, 100
+	start, hanging := 0, indent+"  "
+	for _, at := range ddlToken.FindAllStringIndex(step, -1) {
+		if len(step) > long && step[at[0]:at[1]] == ", " && at[1]-start > width {
+			a.line("%s%s", indent, step[start:at[1]])
+			start, indent = at[1], hanging
+		}
+	}
+	a.line("%s%s", indent, step[start:])
+}

@@ -147,7 +147,7 @@ func (a *app) steps(label, remedy string) {
 	}
 	a.line("%s", label)
 	for _, line := range lines {
-		a.line("%s  %s", label[:len(label)-len(strings.TrimLeft(label, " "))], line)
+		a.showStep(label[:len(label)-len(strings.TrimLeft(label, " "))]+"  ", line)
 	}
 }
 
