@@ -104,7 +104,9 @@ func shortestCycle(rows, rowsPerSecond int64) int64 {
 func Seconds(n int64) string { return Short(time.Duration(n) * time.Second) }
 
 // demand is the rows a second that it takes to check this many in each cycle.
-func (p Pace) demand(rows int64) float64 { return float64(rows) / max(p.Cycle, time.Millisecond).Seconds() }
+func (p Pace) demand(rows int64) float64 {
+	return float64(rows) / max(p.Cycle, time.Millisecond).Seconds()
+}
 
 // TooSlow returns a warning if the rate limit does not allow a revolution of this many rows in a cycle, or else "".
 func TooSlow(rows int64, p Pace) string {

@@ -31,8 +31,9 @@ go build -trimpath -ldflags "$link" -o "$work/etlctl" ./cmd/etlctl
 for shell in bash zsh fish; do
 	"$work/etlctl" completion $shell >"$shared/completions/etlctl.$shell"
 done
-git ls-files -z -- ':(glob)*.md' ':(glob)LICENSE*' | xargs -0 -I {} cp {} "$shared"
-cp -R docs deploy scripts/smoke.sh "$shared"
+# Only what git tracks, so that a settings file or a secret lying about is never shipped.
+git ls-files -z -- ':(glob)*.md' ':(glob)LICENSE*' docs deploy | xargs -0 cp --parents -t "$shared"
+cp scripts/smoke.sh "$shared"
 
 # deb FOLDER ARCH packs an archive's files where Debian keeps them.
 deb() {

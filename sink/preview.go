@@ -12,7 +12,7 @@ import (
 
 // Prospect is how a sync would find a table of the target.
 type Prospect struct {
-	// Ours says that this state owns it.
+	// Ours says that this state owns it, or takes it over from another shard.
 	Ours bool
 	// Decision is the error that a sync would stop with, which asks for --adopt unless the table is Ours. Keyless is
 	// the one for a table without the key's index.
@@ -30,6 +30,6 @@ func (s *Sink) Preview(ctx context.Context, record state.Table, t *task.Task, li
 	case errors.Is(err, ErrDiverged):
 		err = nil // a sync mends that by itself
 	}
-	p.Ours = s.owned()
+	p.Ours = s.owned() || s.Inherits()
 	return p, err
 }

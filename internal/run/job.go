@@ -223,9 +223,9 @@ func (j *job) conclude(ctx context.Context, start time.Time) {
 }
 
 // shard is zero for a run that is not one of several.
-func (w *work) shard() target.Shard {
-	if w.Settings.Shard.Count == 0 || w.Source == nil {
+func (r *Run) shard() target.Shard {
+	if r.Settings.Shard.Count == 0 || r.Source == nil {
 		return target.Shard{}
 	}
-	return target.Shard{Index: w.Settings.Shard.Index, Source: w.Source.Address()}
+	return target.Shard{Index: r.Settings.Shard.Index, Source: r.Source.Address()}
 }

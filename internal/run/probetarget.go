@@ -114,7 +114,7 @@ func (p *planner) judge(ctx context.Context, plan *probe.Plan) error {
 	if plan.Action = probe.Create; p.Live != nil {
 		plan.Action = probe.Fill
 	}
-	prospect, err := (&sink.Sink{Target: p.to, Name: p.TargetName}).Preview(ctx, p.record, p.in.Task, p.Live)
+	prospect, err := (&sink.Sink{Target: p.to, Name: p.TargetName, Shard: p.run.shard()}).Preview(ctx, p.record, p.in.Task, p.Live)
 	switch {
 	case err != nil && len(plan.Privileges) > 0:
 		// The rest shows once the account may look.
