@@ -61,19 +61,26 @@ func (s *Sink) apply(ctx context.Context, p state.Pending, b *batch.Batch) (err 
 	if err != nil {
 		return err
 	}
-	err = s.commit(ctx, func(tx target.Tx, next *target.Ledger) error {
-		w := NewWriter(tx, m, next.Held, s.Synced)
-		if err := writeBatch(ctx, w, b); err != nil {
-			return err
-		}
-		if next.Held, err = w.Finish(ctx); err != nil {
-			return err
-		}
-		next.Sequence, next.BatchID = p.Sequence, p.BatchID
-		failpoint.Hit(failpoint.RowsWritten)
-		written = time.Now()
-		return nil
-	})
+	write := func() error {
+		return s.commit(ctx, func(next *target.Ledger) { next.Sequence, next.BatchID = p.Sequence, p.BatchID },
+			func(tx target.Tx, next *target.Ledger) (err error) {
+				w := NewWriter(tx, m, next.Held, s.Synced)
+				w.bold = !s.wary && len(next.Held) == 0
+				if err := writeBatch(ctx, w, b); err != nil {
+					return err
+				}
+				if next.Held, err = w.Finish(ctx); err == nil {
+					failpoint.Hit(failpoint.RowsWritten)
+				}
+				written = time.Now()
+				return err
+			})
+	}
+	err = write()
+	if _, rejected := errors.AsType[*target.Rejection](err); rejected && !s.wary {
+		s.wary = true
+		err = write()
+	}
 	if errors.Is(err, ErrTooManyHeld) && !s.state.Stuck {
 		return errors.Join(err, s.Store.Change(ctx, func(t *state.Table) { t.Stuck = true }))
 	}

@@ -5,8 +5,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/oklog/ulid/v2"
 
@@ -17,16 +19,20 @@ import (
 	"etlctl/internal/task"
 )
 
-// commit runs write, and stores what it made of the ledger, in one transaction and only if the
-// ledger is still as it was read.
-func (s *Sink) commit(ctx context.Context, write func(tx target.Tx, next *target.Ledger) error) error {
+// commit makes a change to the ledger and runs write, which may change it further, in one transaction and only if the
+// ledger is still as it was read. Either may be nil.
+func (s *Sink) commit(ctx context.Context, change func(next *target.Ledger), write func(tx target.Tx, next *target.Ledger) error) error {
 	next := s.ledger
-	next.Revision, next.Trash = next.Revision+1, slices.Clone(next.Trash)
+	if next.Revision, next.Trash = next.Revision+1, slices.Clone(next.Trash); change != nil {
+		change(&next)
+	}
+	s.confirmed = time.Time{}
 	err := s.Target.Transact(ctx, func(tx target.Tx) error {
-		if err := tx.Claim(ctx, s.Name, s.ledger); err != nil {
+		claimed := next
+		if err := tx.Claim(ctx, s.Name, s.ledger, next); err != nil || write == nil {
 			return err
 		}
-		if err := write(tx, &next); err != nil {
+		if err := write(tx, &next); err != nil || reflect.DeepEqual(next, claimed) {
 			return err
 		}
 		return tx.Record(ctx, s.Name, next)
@@ -35,17 +41,14 @@ func (s *Sink) commit(ctx context.Context, write func(tx target.Tx, next *target
 		return fault.New(fault.Transient, err, "make sure that only one state syncs this table")
 	}
 	if err == nil {
-		s.ledger = next
+		s.ledger, s.confirmed = next, time.Now()
 	}
 	return err
 }
 
 // amend changes the ledger alone.
 func (s *Sink) amend(ctx context.Context, change func(next *target.Ledger)) error {
-	return s.commit(ctx, func(_ target.Tx, next *target.Ledger) error {
-		change(next)
-		return nil
-	})
+	return s.commit(ctx, change, nil)
 }
 
 // claim raises the fence, and sets the ledger to the start of the state's lineage.

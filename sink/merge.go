@@ -28,7 +28,7 @@ func (s *Sink) merge(ctx context.Context, t *task.Task, swap target.Swap, live *
 		return err
 	}
 	failpoint.Hit(failpoint.KeepCreated)
-	return s.commit(ctx, func(tx target.Tx, next *target.Ledger) (err error) {
+	return s.commit(ctx, nil, func(tx target.Tx, next *target.Ledger) (err error) {
 		if err := tx.Refill(ctx, to.Table, kept, to.Table.Columns.Names()); err != nil {
 			return err
 		}

@@ -35,6 +35,10 @@ type Sink struct {
 	// state and ledger are those of the current step.
 	state  state.Table
 	ledger target.Ledger
+	// confirmed is when this process last wrote the ledger.
+	confirmed time.Time
+	// wary says that the target has refused a row, so that writes need savepoints.
+	wary   bool
 	task   *task.Task
 	mirror *task.Mirror
 	// mirrored is the ledger as of which mirror was described.
@@ -83,8 +87,11 @@ func (s *Sink) locked(ctx context.Context, work func() error) error {
 	if s.state, err = s.Store.Load(ctx); err != nil {
 		return err
 	}
-	if s.ledger, err = s.Target.Ledger(ctx, s.Name); err != nil {
-		return err
+	// What this process has just written saves a round trip. If it is stale after all, the next write is refused.
+	if time.Since(s.confirmed) > time.Second || s.ledger.BatchID != s.state.Applied.BatchID || s.ledger.Fence != s.state.Fence {
+		if s.ledger, err = s.Target.Ledger(ctx, s.Name); err != nil {
+			return err
+		}
 	}
 	failpoint.Hit(failpoint.LedgerRead)
 	return work()

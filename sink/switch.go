@@ -223,7 +223,7 @@ func (s *Sink) rename(ctx context.Context, swap target.Swap) error {
 	if swap.Keep != "" {
 		renames = append(renames, target.Rename{From: s.Name, To: s.sibling(swap.Keep)})
 	}
-	return s.commit(ctx, func(tx target.Tx, next *target.Ledger) error {
+	return s.commit(ctx, nil, func(tx target.Tx, next *target.Ledger) error {
 		if err := tx.Rename(ctx, append(renames, target.Rename{From: s.sibling(swap.From), To: s.Name})); err != nil {
 			return err
 		}

@@ -20,7 +20,9 @@ type Writer struct {
 	protect []source.ForeignKey
 	// loose says that the target may take two different keys for the same.
 	loose bool
-	held  heldRows
+	// bold writes without savepoints, which cost round trips, and so fails with the first *target.Rejection.
+	bold bool
+	held heldRows
 	// These were refused for a reason that other writes of the transaction may remove.
 	waitingPuts, waitingDeletes part
 }
@@ -121,6 +123,9 @@ func (w *Writer) write(ctx context.Context, rows *row.Chunk, key func(i int) row
 func (w *Writer) attempt(ctx context.Context, p part, op operation, refused func(part, *target.Rejection) error) error {
 	if len(p.keys) == 0 {
 		return nil
+	}
+	if w.bold {
+		return op(ctx, p)
 	}
 	err := w.tx.Try(ctx, func() error { return op(ctx, p) })
 	rejection, rejected := errors.AsType[*target.Rejection](err)

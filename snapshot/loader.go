@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"bytes"
 	"context"
 
 	"etlctl/batch"
@@ -71,7 +70,7 @@ func (l *loader) sealAll(ctx context.Context) error {
 	for b := range l.full {
 		commit := func(*state.Tx) error { return nil }
 		if l.paged {
-			commit = func(tx *state.Tx) error { return checkpoint(tx, &b.Entries) }
+			commit = func(tx *state.Tx) error { return l.checkpoint(tx, &b.Entries) }
 		} else if err := l.setAside(&b.Entries); err != nil {
 			return err
 		}
@@ -82,13 +81,11 @@ func (l *loader) sealAll(ctx context.Context) error {
 	return nil
 }
 
-func checkpoint(tx *state.Tx, entries *digest.Entries) error {
-	last := entries.Key(entries.Len() - 1)
-	present, err := tx.Put(entries, true)
+func (l *loader) checkpoint(tx *state.Tx, entries *digest.Entries) error {
+	present, err := tx.Extend(entries, l.q.Origin.Task.Key, l.q.Origin.Table.Rows)
 	if err == nil && present > 0 {
-		return fault.Fail("choose another --key", "paging by the key does not advance near %s", last)
+		return fault.Fail("choose another --key", "paging by the key does not advance near %s", tx.Snapshot.After)
 	}
-	tx.Snapshot.After = bytes.Clone(last)
 	return err
 }
 

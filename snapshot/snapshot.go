@@ -137,6 +137,9 @@ func (l *loader) finish(ctx context.Context, torn bool) error {
 		if torn {
 			t.Wheel.Generation++
 		}
-		t.Phase, t.Snapshot.After, t.Log.Horizon, t.Wheel.Buckets[0].Rows = state.Loading, nil, horizon, t.Sum.Count
+		if t.Divide(t.Wheel.By, t.Wheel.Buckets); !l.paged {
+			t.Wheel.Buckets[0].Rows = t.Sum.Count
+		}
+		t.Phase, t.Snapshot.After, t.Log.Horizon = state.Loading, nil, horizon
 	})
 }

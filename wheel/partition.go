@@ -11,11 +11,6 @@ import (
 	"etlctl/internal/task"
 )
 
-const (
-	mostBuckets = 128
-	fewestRows  = 5000
-)
-
 // by returns the indexed columns whose ranges are the buckets, or none if the table can only be read whole.
 func by(o *task.Origin) row.Columns {
 	if declared := []string{o.Task.Asked.BucketColumn}; o.Table.Indexed(declared) {
@@ -59,21 +54,22 @@ func repartition(ctx context.Context, q *queue.Queue, t *state.Table) error {
 	w, columns := t.Wheel, by(q.Origin).Names()
 	moved := len(w.Buckets) > 1 && !slices.Equal(w.By, columns)
 	if moved {
-		w.Buckets = []state.Bucket{slices.MinFunc(w.Buckets, func(a, b state.Bucket) int { return a.Checked.Compare(b.Checked) })}
-		w.Buckets[0].Through, w.Buckets[0].Done, w.Buckets[0].Generation = nil, false, w.Generation-1
+		behind := slices.MinFunc(w.Buckets, func(a, b state.Bucket) int { return a.Generation - b.Generation })
+		w.Buckets = []state.Bucket{{Checked: w.Oldest(), Generation: behind.Generation}}
 	}
 	if len(w.Buckets) == 1 {
 		w.Buckets[0].Rows = t.Sum.Count
 	}
-	size := max(fewestRows, (t.Sum.Count+mostBuckets-1)/mostBuckets)
+	size := state.BucketRows(t.Sum.Count)
 	var buckets []state.Bucket
 	for i, b := range w.Buckets {
 		query, err := bucketQuery(q.Origin, w, i)
-		if err == nil && b.Rows >= 2*size {
+		if err == nil && b.Rows >= 2*size && len(columns) > 0 {
+			b.Tag = 0 // its keys are claimed anew by the pieces
 			err = q.Origin.Ranges(ctx, query, size, func(part source.Query) error {
 				piece := b
 				if piece.Through, piece.Rows = part.Through.Key(), size; !slices.Equal(piece.Through, b.Through) {
-					piece.Tag, b.Rows = 0, max(0, b.Rows-size)
+					b.Rows = max(0, b.Rows-size)
 					buckets = append(buckets, piece)
 				}
 				return nil
@@ -88,39 +84,7 @@ func repartition(ctx context.Context, q *queue.Queue, t *state.Table) error {
 		return nil
 	}
 	return q.Change(ctx, func(stored *state.Table) {
-		stored.Wheel.By, stored.Wheel.Buckets = columns, withTags(join(buckets))
-		stored.Wheel.Version++
+		stored.Divide(columns, buckets)
 		*t = *stored
 	})
-}
-
-// join merges the smallest neighbours until the buckets are few enough.
-func join(buckets []state.Bucket) []state.Bucket {
-	for len(buckets) > mostBuckets {
-		least := 0
-		for i := range buckets[1:] {
-			if buckets[i].Rows+buckets[i+1].Rows < buckets[least].Rows+buckets[least+1].Rows {
-				least = i
-			}
-		}
-		gone, kept := buckets[least], &buckets[least+1]
-		kept.Rows, kept.Generation, kept.Done = kept.Rows+gone.Rows, min(kept.Generation, gone.Generation), kept.Done && gone.Done
-		if gone.Checked.Before(kept.Checked) {
-			kept.Checked = gone.Checked
-		}
-		buckets = slices.Delete(buckets, least, least+1)
-	}
-	return buckets
-}
-
-func withTags(buckets []state.Bucket) []state.Bucket {
-	next := byte(1)
-	for i := range buckets {
-		for ; buckets[i].Tag == 0; next++ {
-			if !slices.ContainsFunc(buckets, func(b state.Bucket) bool { return b.Tag == next }) {
-				buckets[i].Tag = next
-			}
-		}
-	}
-	return buckets
 }

@@ -31,9 +31,10 @@ func Scan(ctx context.Context, q *queue.Queue, s Schedule, spare *semaphore.Weig
 		return 0, err
 	}
 	r := &revolution{q: q, wheel: t.Wheel, tagged: tagged(q.Origin, t.Wheel), spare: spare, due: s.due(t.Wheel, time.Now())}
-	r.revolved = t.Wheel.Revolved()
+	r.revolved, r.unsaved, r.saved = t.Wheel.Revolved(), map[int]state.Bucket{}, time.Now()
 	r.work(ctx)
 	r.workers.Wait()
+	r.err = cmp.Or(r.err, r.save(context.WithoutCancel(ctx), &digest.Entries{}, 0))
 	if r.err == nil && r.revolved {
 		r.err = r.sweep(ctx)
 	}
@@ -47,12 +48,18 @@ type revolution struct {
 	spare   *semaphore.Weighted
 	workers sync.WaitGroup
 
-	mu       sync.Mutex
-	due      []int
-	checked  int
-	failed   int
+	mu      sync.Mutex
+	due     []int
+	checked int
+	failed  int
+	err     error
+
+	saving sync.Mutex
+	// unsaved are the buckets that have been checked since saved, by position.
+	unsaved map[int]state.Bucket
+	saved   time.Time
+	// revolved says that all are done, and the revolution awaits its sweep.
 	revolved bool
-	err      error
 }
 
 // hopeless is how many failures in a row show that the trouble is not one bucket's.
@@ -147,24 +154,57 @@ func (r *revolution) check(ctx context.Context, i int, entries *digest.Sorter) e
 	return r.finish(ctx, i, began, entries.Len(), unclaimed)
 }
 
+// saveEvery bounds the finished scans that a kill loses. They are only done again.
+const saveEvery = time.Second
+
+// finish notes a bucket as checked, and gives its tag to the keys that lacked it.
 func (r *revolution) finish(ctx context.Context, i int, began time.Time, rows int64, unclaimed *digest.Sorter) error {
 	var claims digest.Entries
 	for unclaimed.Next() {
 		claims.Add(unclaimed.Key(), present)
 	}
-	return r.q.Store.Update(ctx, func(tx *state.Tx) error {
-		if err := cmp.Or(unclaimed.Err(), r.q.Check(&tx.Table)); err != nil {
+	if err := unclaimed.Err(); err != nil {
+		return err
+	}
+	b := r.wheel.Buckets[i]
+	b.Checked, b.Generation, b.Rows, b.Done = began, r.wheel.Generation, rows, true
+	r.saving.Lock()
+	defer r.saving.Unlock()
+	if r.unsaved[i] = b; claims.Len() == 0 && time.Since(r.saved) < saveEvery {
+		return nil
+	}
+	return r.save(ctx, &claims, b.Tag)
+}
+
+func (r *revolution) save(ctx context.Context, claims *digest.Entries, tag byte) error {
+	if len(r.unsaved) == 0 {
+		return nil
+	}
+	err := r.q.Store.Update(ctx, func(tx *state.Tx) error {
+		if err := r.q.Check(&tx.Table); err != nil {
 			return err
 		}
-		b := &tx.Wheel.Buckets[i]
-		b.Checked, b.Generation, b.Rows, b.Done = began, r.wheel.Generation, rows, true
-		if !r.tagged {
-			closeRevolution(&tx.Table)
-			return nil
+		for i, b := range r.unsaved {
+			tx.Wheel.Buckets[i] = b
 		}
-		r.revolved = tx.Wheel.Revolved() // the store admits one worker at a time
-		return tx.Claim(&claims, b.Tag)
+		if r.revolved = tx.Wheel.Revolved(); r.revolved && (!r.tagged || claims.Len() == 0 && strays(&tx.Table) == 0) {
+			closeRevolution(&tx.Table)
+			r.revolved = false
+		}
+		return tx.Claim(claims, tag)
 	})
+	clear(r.unsaved)
+	r.saved = time.Now()
+	return err
+}
+
+// strays counts the fingerprints that have no bucket's tag.
+func strays(t *state.Table) int64 {
+	n := t.Sum.Count
+	for _, b := range t.Wheel.Buckets {
+		n -= t.Tagged[b.Tag]
+	}
+	return n
 }
 
 // sweep ends a revolution by looking up the keys that no bucket has claimed: rows that came and went since their
@@ -178,19 +218,13 @@ func (r *revolution) sweep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	unclaimed := t.Sum.Count
-	for tag, n := range t.Tagged {
-		if known[tag] {
-			unclaimed -= n
-		}
-	}
-	if unclaimed > 0 && r.tagged {
-		strays := r.q.NewSorter()
-		defer strays.Reset()
-		if err := collect(ctx, r.q, func(tag byte) bool { return !known[tag] }, strays); err != nil {
+	if r.tagged && strays(&t) > 0 {
+		suspects := r.q.NewSorter()
+		defer suspects.Reset()
+		if err := collect(ctx, r.q, func(tag byte) bool { return !known[tag] }, suspects); err != nil {
 			return err
 		}
-		if err := r.q.Recheck(ctx, queue.Label{Channel: "wheel", Partition: "strays"}, strays, false); err != nil {
+		if err := r.q.Recheck(ctx, queue.Label{Channel: "wheel", Partition: "strays"}, suspects, false); err != nil {
 			return err
 		}
 	}

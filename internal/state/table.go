@@ -1,7 +1,6 @@
 package state
 
 import (
-	"slices"
 	"time"
 
 	"github.com/oklog/ulid/v2"
@@ -145,49 +144,6 @@ type Log struct {
 	Horizon uint64 `json:"horizon,omitempty"`
 	// Sent is above the offset of every sealed event.
 	Sent uint64 `json:"sent,omitempty"`
-}
-
-// Wheel is a table's buckets.
-type Wheel struct {
-	// By are the columns that the boundaries are values of, and Version counts the changes of the boundaries.
-	By      []string `json:"by,omitempty"`
-	Version int      `json:"version"`
-	Buckets []Bucket `json:"buckets"`
-	// Generation rises when every bucket must be checked anew.
-	Generation int `json:"generation"`
-}
-
-// Bucket is the rows after the previous bucket's boundary, up to and including its own.
-type Bucket struct {
-	// Through is nil for the last.
-	Through row.Key `json:"through,omitempty"`
-	Tag     byte    `json:"tag,omitempty"`
-	Rows    int64   `json:"rows"`
-	// Checked is when its last finished scan began, under this Generation of the wheel. Done says that it has been
-	// scanned in the current revolution.
-	Checked    time.Time `json:"checked"`
-	Generation int       `json:"generation"`
-	Done       bool      `json:"done,omitempty"`
-}
-
-// Revolved reports whether every bucket is Done, and only the closing of the revolution is left.
-func (w Wheel) Revolved() bool {
-	return len(w.Buckets) > 0 && !slices.ContainsFunc(w.Buckets, func(b Bucket) bool { return !b.Done })
-}
-
-// Behind reports whether the wheel owes work that cannot wait for its schedule.
-func (w Wheel) Behind() bool {
-	return w.Revolved() || slices.ContainsFunc(w.Buckets, func(b Bucket) bool { return b.Generation < w.Generation })
-}
-
-// Oldest is the time since which every row has been checked; zero without buckets.
-func (w Wheel) Oldest() (oldest time.Time) {
-	for i, b := range w.Buckets {
-		if i == 0 || b.Checked.Before(oldest) {
-			oldest = b.Checked
-		}
-	}
-	return oldest
 }
 
 // Restart drops the queue and the fingerprints, and begins a lineage in the given phase, with one bucket as of now.

@@ -25,10 +25,10 @@ type Tx interface {
 	source.Reader
 	source.Finder
 	Writer
-	// Claim locks the table's ledger row, creating it if was is the zero Ledger. It returns ErrStale unless the row
-	// still is was.
-	Claim(ctx context.Context, table source.Name, was Ledger) error
-	// Record replaces the row that Claim locked. next.Revision is one more than that of the claimed Ledger.
+	// Claim locks the table's ledger row and makes it next, whose Revision is one more than that of was. It returns
+	// ErrStale unless the row still is was, or for the zero Ledger is absent.
+	Claim(ctx context.Context, table source.Name, was, next Ledger) error
+	// Record replaces the row that Claim wrote with another of the same Revision.
 	Record(ctx context.Context, table source.Name, next Ledger) error
 	// Try undoes what write did if it fails, and leaves the transaction usable after a Rejection.
 	Try(ctx context.Context, write func() error) error

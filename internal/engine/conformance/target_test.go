@@ -15,7 +15,7 @@ import (
 func (r rig) advance(table source.Name, was, next target.Ledger) error {
 	next.Revision = was.Revision + 1
 	return r.e.Transact(r.ctx, func(tx target.Tx) error {
-		if err := tx.Claim(r.ctx, table, was); err != nil {
+		if err := tx.Claim(r.ctx, table, was, target.Ledger{Revision: next.Revision}); err != nil {
 			return err
 		}
 		return tx.Record(r.ctx, table, next)
@@ -69,7 +69,7 @@ func TestATransactionIsAllOrNothing(t *testing.T) {
 		q, abandoned := r.all("t", "id"), errors.New("abandoned")
 		q.Order = source.Ascending
 		r.equal("outcome", r.e.Transact(r.ctx, func(tx target.Tx) error {
-			r.must(tx.Claim(r.ctx, q.Table.Name, target.Ledger{}))
+			r.must(tx.Claim(r.ctx, q.Table.Name, target.Ledger{}, target.Ledger{Revision: 1}))
 			r.must(tx.Delete(r.ctx, rowsFor(q.Table, "1")))
 			r.must(tx.Upsert(r.ctx, rowsFor(q.Table, "2 20, 3 30")))
 			r.must(tx.Insert(r.ctx, rowsFor(q.Table, "4 40")))

@@ -90,15 +90,16 @@ func (b Builder) ledgerPairs(values []string) []string {
 	return pairs
 }
 
-func (t *tx) Claim(ctx context.Context, table source.Name, was target.Ledger) error {
-	values, err := t.SQL.ledgerValues(table, was)
+func (t *tx) Claim(ctx context.Context, table source.Name, was, next target.Ledger) error {
+	values, err := t.SQL.ledgerValues(table, next)
 	if err != nil {
 		return err
 	}
 	if was.Revision > 0 {
-		return t.updateLedger(ctx, table, []string{fmt.Sprintf("%s = %d", t.SQL.Quote("revision"), was.Revision+1)}, t.SQL.ledgerPairs(values)[:8])
+		was.Detail = target.Detail{} // not compared, and may be large
+		old, _ := t.SQL.ledgerValues(table, was)
+		return t.updateLedger(ctx, table, t.SQL.ledgerPairs(values)[2:], t.SQL.ledgerPairs(old)[:8])
 	}
-	values[2] = "1"
 	_, err = t.Exec(ctx, fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)",
 		t.SQL.Table(ledgerName(table.Schema)), t.SQL.Names(ledgerColumns.Names()), strings.Join(values, ", ")))
 	if r, ok := errors.AsType[*target.Rejection](err); ok && r.Cause == target.Duplicate {
