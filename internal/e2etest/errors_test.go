@@ -128,7 +128,7 @@ func TestWildcardsTakeEachRowOnce(t *testing.T) {
 		}
 	}
 	p.Same("TABLE far.elder")
-	if got := synced("probe", "--source", p.Target.URL); strings.Contains(got, "_etlctl") {
+	if got := synced("probe", "--source", p.Target.URL, "--target", ""); strings.Contains(got, "_etlctl") {
 		t.Errorf("a wildcard took etlctl's own tables: %s", got)
 	}
 	p.Run("sync", "--target", "sqlite:flat.db", "--state", "other").Exits(2, "far.elder and public.elder would both go to elder")
