@@ -81,14 +81,18 @@ func same(a, b *state.Cursor) bool {
 }
 
 func readPage(ctx context.Context, q *queue.Queue, last time.Time, page source.Query, checkpoint func(*state.Table)) error {
-	o := q.Origin
-	label := queue.Label{Channel: string(o.Task.Mode), Since: last}
+	label := queue.Label{Channel: string(q.Origin.Task.Mode), Since: last}
 	if from := append(page.From, page.After...); from != nil {
 		label.From = from[0].String()
 	}
 	if page.Through != nil {
 		label.To = page.Through[0].String()
 	}
+	return readChanges(ctx, q, label, page, checkpoint)
+}
+
+func readChanges(ctx context.Context, q *queue.Queue, label queue.Label, page source.Query, checkpoint func(*state.Table)) error {
+	o := q.Origin
 	if err := o.Rest(ctx); err != nil {
 		return err
 	}

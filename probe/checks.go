@@ -142,7 +142,7 @@ func stableKey(in *Inspection) source.Finding {
 }
 
 func paging(in *Inspection) source.Finding {
-	if _, unique := in.Table.UniqueIndex(in.Task.Key); !unique {
+	if _, unique := in.Table.UniqueIndex(in.Task.Key); !unique && in.Table.Drop == nil {
 		return source.Finding{Verdict: source.No, Detail: "no unique index to page by: the table is read in one statement", Remedy: in.Facts.DDL.IndexKey}
 	}
 	return cmp.Or(in.Facts.Paging, source.Finding{Verdict: source.Yes, Detail: "by key; the table is empty, so no plan was checked"})
@@ -151,6 +151,8 @@ func paging(in *Inspection) source.Finding {
 func deletes(in *Inspection) source.Finding {
 	mark, found := in.named(softDeleteName, func(t row.Type) bool { return t.Kind.IsNumber() || t.Kind.IsTime() || in.Engine == "sqlite" })
 	switch declared := in.Task.Rules.SoftDelete; {
+	case in.Facts.Deletes != source.Finding{}:
+		return in.Facts.Deletes
 	case in.Task.Mode == task.CDC:
 		return source.Finding{Verdict: source.Yes, Detail: "in the change log"}
 	case declared != "":

@@ -52,6 +52,9 @@ func Draft(s Subject) (*task.Task, error) {
 	}
 	t.Declared = t.Rules.Choose(s.Table.Columns)
 	t.Read = slices.Clone(t.Declared)
+	if s.Table.Drop != nil {
+		t.Unsynced = slices.DeleteFunc(s.Table.Columns.Names(), func(name string) bool { return t.Declared.Index(name) >= 0 })
+	}
 	if err := s.chooseMode(t); err != nil {
 		return nil, err
 	}

@@ -59,7 +59,7 @@ func (in *Inspection) Report(ctx context.Context, from source.Keyed, p Pace) (*R
 		}
 	}
 	r.demand = p.demand(r.Rows)
-	if t.Cursor == "" {
+	if t.Cursor == "" || in.Table.Drop != nil {
 		return r, nil
 	}
 	cursor := in.Table.Columns[in.Table.Columns.Index(t.Cursor)]
@@ -119,6 +119,9 @@ func TooSlow(rows int64, p Pace) string {
 
 func (in *Inspection) guarantee(p Pace) string {
 	cycle := Short(p.Cycle)
+	if in.Facts.Guarantee != "" {
+		return in.Facts.Guarantee
+	}
 	late := fmt.Sprintf("if their transaction took under %s (--overlap)", Short(p.Overlap))
 	if in.Facts.LateCommits.Verdict == source.Yes {
 		late = "however late they commit"

@@ -143,7 +143,9 @@ func (r *revolution) check(ctx context.Context, i int, entries *digest.Sorter) e
 	if err := q.Recheck(ctx, label, gone, false); err != nil {
 		return err
 	}
-	if most := changed.Len() > entries.Len()/2 && q.Origin.Meter.Limit == nil; changed.Len() > 1000 && (most || len(query.By) == 0) {
+	// A lookup without an index reads the table, but in a drop it decodes only the rows that it is after.
+	costly := len(query.By) == 0 && (q.Origin.Table.Drop == nil || changed.Len() > 200_000)
+	if most := changed.Len() > entries.Len()/2 && q.Origin.Meter.Limit == nil; changed.Len() > 1000 && (most || costly) {
 		err = q.Read(ctx, label, query, nil)
 	} else {
 		err = q.Recheck(ctx, label, changed, false)

@@ -49,6 +49,9 @@ func (a *app) command(c *cobra.Command, s spec) *cobra.Command {
 	}
 	file := flags.String("config", "", "settings `file` (default: ./"+config.DefaultFile+")")
 	given := map[string][]string{}
+	if s.shown&config.Shaping != 0 {
+		s.shown |= config.Records
+	}
 	for _, setting := range config.Registry {
 		flag := flags.VarPF(&flagValue{setting, given}, setting.Name, "", setting.Help)
 		flag.DefValue, flag.Hidden = setting.Default, setting.Group&(s.shown|config.Common) == 0
@@ -69,6 +72,9 @@ func (a *app) command(c *cobra.Command, s spec) *cobra.Command {
 		r := &run.Run{Config: cfg, Settings: a.settings, Approvals: approvals, Log: a.logger()}
 		closeAll, err := connect(r, s.writes != nil && s.writes(), s.previews)
 		defer closeAll()
+		if r.Compared != nil && s.shown&config.Comparing == 0 {
+			err = fault.Fail("give a database; etlctl diff compares with a file", "--target: a file cannot be written")
+		}
 		if err != nil {
 			return err
 		}

@@ -20,7 +20,7 @@ and exits 0 if the tables are equal and 1 if they differ.`,
 	}
 	rows := c.Flags().Bool("rows", false, "print every difference as a line of JSON, and the summary on standard error")
 	return a.command(c, spec{shown: config.Reading | config.Shaping | config.Comparing, do: func(ctx context.Context, r *run.Run) error {
-		var order run.DiffOrder
+		order := run.DiffOrder{Target: r.Compared}
 		if r.Target != nil {
 			order.Target = r.Target
 		}

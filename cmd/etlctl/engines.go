@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"etlctl/internal/engine/file"
 	"etlctl/internal/engine/mysql"
 	"etlctl/internal/engine/postgres"
 	"etlctl/internal/engine/sqlite"
@@ -23,16 +24,25 @@ func connect(r *run.Run, writable, preview bool) (closeAll func(), err error) {
 		if r.Target != nil {
 			_ = r.Target.Close()
 		}
+		if r.Compared != nil {
+			_ = r.Compared.Close()
+		}
 	}
 	options := source.Options{Connections: int(r.Settings.MaxConnections)}
-	if url := r.Settings.Source; url != "" {
-		from, err := openDatabase(url, options)
+	if r.Settings.Source != "" {
+		from, err := openSource(r, options)
 		if err != nil {
 			return closeAll, fmt.Errorf("--source: %w", err)
 		}
 		r.Source = from
 	}
-	if url := r.Settings.Target; url != "" {
+	if url := r.Settings.Target; strings.HasPrefix(url, "file:") {
+		to, err := file.Open(url, r.Settings.Choices.TargetTable, r.Settings.Tables)
+		if err != nil {
+			return closeAll, fmt.Errorf("--target: %w", err)
+		}
+		r.Compared = to
+	} else if url != "" {
 		options.Writable, options.Preview = writable, preview
 		to, err := openDatabase(url, options)
 		if err != nil {
@@ -41,6 +51,15 @@ func connect(r *run.Run, writable, preview bool) (closeAll func(), err error) {
 		r.Target = to
 	}
 	return closeAll, nil
+}
+
+func openSource(r *run.Run, options source.Options) (source.Keyed, error) {
+	s := r.Settings
+	switch scheme, _, _ := strings.Cut(s.Source, ":"); scheme {
+	case "file":
+		return file.Open(s.Source, s.Choices.TargetTable, s.Tables)
+	}
+	return openDatabase(s.Source, options)
 }
 
 func openDatabase(url string, options source.Options) (target.Target, error) {
@@ -53,5 +72,5 @@ func openDatabase(url string, options source.Options) (target.Target, error) {
 		return sqlite.Open(url, options)
 	}
 	// The text is not repeated, since it may hold a password.
-	return nil, fault.Fail("write postgres://USER@HOST/DB, mysql://USER@HOST/DB or sqlite:PATH", "the URL is of no known kind")
+	return nil, fault.Fail("write postgres://USER@HOST/DB, mysql://USER@HOST/DB or sqlite:PATH, or for a source file:PATH or https://HOST/PATH", "the URL is of no known kind")
 }

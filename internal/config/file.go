@@ -148,11 +148,21 @@ func (r *fileReader) scalar(n *yaml.Node) string {
 	if n = plain(n); n.Kind != yaml.ScalarNode {
 		r.fail(n, "see etlctl sync --help", "expected a single value")
 	}
-	return variable.ReplaceAllStringFunc(n.Value, func(use string) string {
+	text, unset := expand(n.Value)
+	if unset != "" {
+		r.fail(n, "export it", "%s is not set", unset)
+	}
+	return text
+}
+
+// expand fills in each ${VAR}, and returns one that is not set, or "".
+func expand(text string) (expanded, unset string) {
+	expanded = variable.ReplaceAllStringFunc(text, func(use string) string {
 		value, set := os.LookupEnv(use[2 : len(use)-1])
 		if !set {
-			r.fail(n, "export it", "%s is not set", use)
+			unset = use
 		}
 		return value
 	})
+	return expanded, unset
 }

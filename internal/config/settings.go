@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"etlctl/internal/source"
 	"etlctl/internal/task"
 )
 
@@ -28,6 +29,8 @@ type Settings struct {
 	MaxLogBytes             int64
 
 	Choices                     task.Choices
+	Checks                      source.DropChecks
+	API                         source.API
 	Rules                       task.Rules
 	Cycle, Overlap, VerifyEvery time.Duration
 	MaxTransactionAge           time.Duration
@@ -54,6 +57,7 @@ const (
 	Repeating
 	Watching
 	Comparing
+	Records
 )
 
 // Setting describes one setting.
@@ -66,7 +70,7 @@ type Setting struct {
 }
 
 // Registry is every setting.
-var Registry = slices.Concat(runSettings, perTable(tableSettings), perTable(shapeSettings), perTable(diffSettings))
+var Registry = slices.Concat(runSettings, perTable(tableSettings), perTable(shapeSettings), perTable(diffSettings), perTable(fileSettings), apiSettings)
 
 func perTable(settings []Setting) []Setting {
 	for i := range settings {
@@ -80,7 +84,7 @@ func define(group Group, name, fallback, help string, v value) Setting {
 }
 
 var runSettings = []Setting{
-	define(Common, "source", "", "`URL` to read: postgres://, mysql://, mariadb:// or sqlite:PATH", location(func(s *Settings) *string { return &s.Source })),
+	define(Common, "source", "", "`URL` to read: postgres://, mysql://, mariadb://, sqlite:PATH, file:PATH or https://", location(func(s *Settings) *string { return &s.Source })),
 	define(Common, "target", "", "`URL` of the database to keep in step", location(func(s *Settings) *string { return &s.Target })),
 	define(Common, "table", "", "table `name` or wildcard; repeatable (default: all tables)", names(func(s *Settings) *[]string { return &s.Tables })),
 	define(Common, "exclude-table", "", "table `name` or wildcard to leave out; repeatable", names(func(s *Settings) *[]string { return &s.ExcludeTables })),
@@ -119,7 +123,7 @@ var tableSettings = []Setting{
 	define(Choosing, "overlap", "5m", "`duration` behind its mark at which a cursor is read again", duration(func(s *Settings) *time.Duration { return &s.Overlap })),
 	define(Syncing, "verify-every", "24h", "`duration` between checks of the target; 0 for every sync", duration(func(s *Settings) *time.Duration { return &s.VerifyEvery })),
 	define(Syncing, "min-check-rows", "200000", "`number` of a table's rows that sync and wheel-scan check at least", number(func(s *Settings) *int64 { return &s.MinCheckRows }, 0, 1e12)),
-	define(Syncing, "max-delete-percent", "50", "`percent` of its rows that a table may lose without --allow-mass-delete", number(func(s *Settings) *int64 { return &s.MaxDeletePercent }, 0, 100)),
+	define(Syncing, "max-delete-percent", "50", "`percent` of its rows that a table may lose without --allow-mass-delete; 20 for files and APIs", number(func(s *Settings) *int64 { return &s.MaxDeletePercent }, 0, 100)),
 	define(Syncing, "max-transaction-age", "15m", "`duration` after which a snapshot goes on in a new transaction", duration(func(s *Settings) *time.Duration { return &s.MaxTransactionAge })),
 	define(Syncing, "batch-rows", "100000", "`number` of records in a batch at most", number(func(s *Settings) *int64 { return &s.BatchRows }, 1, 1e7)),
 }

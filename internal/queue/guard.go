@@ -25,9 +25,11 @@ func (q *Queue) judge(ctx context.Context, t *state.Table, deletes int64) (basel
 	if q.credit.left -= deletes; deletes == 0 || q.credit.left >= 0 {
 		return t.Baseline, nil
 	}
-	size, err := q.Origin.Source.Count(ctx, q.Origin.Query())
-	if err != nil {
-		return 0, err
+	size := t.Sum.Count - deletes
+	if !q.Origin.Partial() {
+		if size, err = q.Origin.Source.Count(ctx, q.Origin.Query()); err != nil {
+			return 0, err
+		}
 	}
 	before := t.Baseline
 	if before == 0 && size == 0 {

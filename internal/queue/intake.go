@@ -124,6 +124,8 @@ func (in *intake) filter(tx *state.Tx, order []int, out *batch.Batch) error {
 		switch {
 		case now == was && !in.force:
 			continue
+		case in.force && in.q.Origin.Partial() && !in.resends(now, was):
+			continue
 		case now == none:
 			op = batch.Delete
 		case was == none:
@@ -137,6 +139,19 @@ func (in *intake) filter(tx *state.Tx, order []int, out *batch.Batch) error {
 		}
 	}
 	return sent.Err()
+}
+
+// resends reports whether a repair or a retry may send what a source of changes says of a row. Its latest word on the
+// row may be gone, and its silence is no delete.
+func (in *intake) resends(now, was row.Fingerprint) bool {
+	switch repair := in.label.Channel == "repair"; {
+	case repair && was == row.Fingerprint{}:
+		in.q.Unsent.Foreign.Add(1)
+		return false
+	case repair && now != was:
+		in.q.Unsent.Lacking.Add(1)
+	}
+	return now == was
 }
 
 // NewSorter returns a sorter that spills into the table's folder.

@@ -40,6 +40,9 @@ type Queue struct {
 	Limits  Limits
 	Counts  *Counts
 	Lineage string
+	// Unsent counts the rows that a repair had to leave, since the source gives only changes: Lacking those that it no
+	// longer has, and Foreign those that it never had.
+	Unsent struct{ Lacking, Foreign atomic.Int64 }
 
 	mu      sync.Mutex // taken with the lease, and guards what follows
 	credit  credit

@@ -81,13 +81,14 @@ func (w *jsonWalk) text() []byte {
 	}
 	text := w.rest[1:end]
 	if w.rest = w.rest[end+1:]; escaped {
-		return unescape(text)
+		return UnescapeJSON(text)
 	}
 	return text
 }
 
-// unescape keeps half surrogate pairs and invalid UTF-8 distinct, where encoding/json would make U+FFFD of them all.
-func unescape(text []byte) []byte {
+// UnescapeJSON returns the text between the quotes of a valid JSON string.
+// It keeps half surrogate pairs and invalid UTF-8 distinct, where encoding/json would make U+FFFD of them all.
+func UnescapeJSON(text []byte) []byte {
 	unit := func() rune {
 		n, _ := strconv.ParseUint(string(text[2:6]), 16, 16)
 		return rune(n)

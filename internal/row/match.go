@@ -6,12 +6,14 @@ import (
 )
 
 // MatchName returns the position of name among names or, failing that, of the only one that differs from it just in
-// case, or else -1.
+// case or in spaces for underscores, or else -1.
 func MatchName(names []string, name string) int {
 	if i := slices.Index(names, name); i >= 0 {
 		return i
 	}
-	alike := func(n string) bool { return strings.EqualFold(n, name) }
+	alike := func(n string) bool {
+		return strings.EqualFold(strings.ReplaceAll(n, " ", "_"), strings.ReplaceAll(name, " ", "_"))
+	}
 	i := slices.IndexFunc(names, alike)
 	if i >= 0 && slices.ContainsFunc(names[i+1:], alike) {
 		return -1

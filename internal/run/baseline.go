@@ -56,10 +56,13 @@ func (j *job) baseline(ctx context.Context) error {
 	return nil
 }
 
+// pipedRows is the size from which a load is too long to wait for its key to be proven.
+const pipedRows = 20_000
+
 // load reads a new epoch, or with resume the rest of an unfinished one.
 func (j *job) load(ctx context.Context, resume bool) error {
 	return j.leased(state.SnapshotLease, func() error {
-		if err := cmp.Or(j.refresh(ctx), j.open(ctx)); err != nil {
+		if err := cmp.Or(j.refresh(ctx), j.open(ctx), j.mayReplace(ctx)); err != nil {
 			return err
 		}
 		after := j.record.Snapshot.After
@@ -73,10 +76,16 @@ func (j *job) load(ctx context.Context, resume bool) error {
 		}
 		read := func() error { return snapshot.Read(ctx, j.q, after, j.Settings.MaxTransactionAge) }
 		var err error
-		if len(j.task.Key) == 0 || j.q.Origin.Pageable() {
+		// Only the whole read shows that a declared key is one. A small table leaves the target alone until then.
+		proven := len(j.task.Key) == 0 && j.Table.Drop == nil || j.q.Origin.Pageable()
+		if proven || j.Table.Rows >= pipedRows {
 			err = j.piped(ctx, read)
-		} else if err = read(); err != nil && ctx.Err() == nil {
-			// Only the whole read shows that a declared key is one, so the target has not been touched.
+		} else {
+			err = read()
+		}
+		if err == nil {
+			err = j.taken(ctx)
+		} else if !proven && ctx.Err() == nil {
 			_, undoErr := queue.Restart(ctx, j.store, "", nil)
 			err = cmp.Or(undoErr, err)
 		}

@@ -44,7 +44,12 @@ func (j *job) channels(ctx context.Context) error {
 		}
 	}
 	if j.task.Mode.HasCursor() && (command == Sync || command == Incr) && (!j.loaded || j.record.Wheel.Behind()) {
-		if err := j.skippable(j.leased(state.IncrLease, func() error { return j.follow(ctx) })); err != nil {
+		follow := func() error { return j.follow(ctx) }
+		if j.Table.Drop != nil {
+			// Its scan looks suspects up in what it has read, which must not be older than what was queued meanwhile.
+			follow = func() error { return j.leased(state.WheelLease, func() error { return j.follow(ctx) }) }
+		}
+		if err := j.skippable(j.leased(state.IncrLease, follow)); err != nil {
 			return err
 		}
 	}
@@ -87,11 +92,14 @@ func (j *job) schedule() wheel.Schedule {
 	case j.task.Mode == task.Full:
 		s.Rows = j.Settings.MinCheckRows
 	}
+	if j.Table.Drop != nil && j.record.Sum.Count > s.Rows {
+		s.Rows = 0 // all or nothing, so only a small table is read early
+	}
 	return s
 }
 
-// turn checks the buckets that are due.
-func (j *job) turn(ctx context.Context) error {
+// revolve checks the buckets that are due.
+func (j *job) revolve(ctx context.Context) error {
 	s, t := j.schedule(), &j.record
 	if !s.Due(t.Wheel) {
 		return nil
@@ -133,6 +141,9 @@ func (j *job) settle(ctx context.Context) error {
 	}
 	if j.record.Phase != state.Loading {
 		return nil
+	}
+	if err := j.mayReplace(ctx); err != nil {
+		return err
 	}
 	j.progress.begin("verify", 0)
 	if len(j.record.Queue) > 0 {
@@ -233,8 +244,10 @@ func (j *job) repair(ctx context.Context, mirror *task.Mirror) error {
 	if err := wheel.Compare(ctx, j.q, entries, nil, nil, suspects, suspects); err != nil {
 		return fmt.Errorf("check the target: %w", err)
 	}
-	if n := suspects.Len(); n > int64(len(j.record.Held)) {
+	n, held := suspects.Len(), int64(len(j.record.Held))
+	err := j.piped(ctx, func() error { return j.q.Recheck(ctx, queue.Label{Channel: "repair"}, suspects, true) })
+	if n -= j.q.Unsent.Foreign.Swap(0) + j.q.Unsent.Lacking.Load(); n > held && err == nil {
 		j.note("repaired %d rows that differed in the target", n)
 	}
-	return j.piped(ctx, func() error { return j.q.Recheck(ctx, queue.Label{Channel: "repair"}, suspects, true) })
+	return cmp.Or(err, j.unmended())
 }

@@ -34,6 +34,11 @@ func (d *diffing) gather(ctx context.Context) ([]*pair, error) {
 	if pairs, err = d.locate(ctx, listing, s.catalog, pairs); err != nil {
 		return nil, err
 	}
+	d.each(ctx, len(pairs), func(i int) {
+		if p := pairs[i]; p.Err == nil {
+			p.Err = p.retry(ctx)(func() error { return d.bindPair(ctx, p, listing) })
+		}
+	})
 	if err := d.checkMentions(ctx, s); err != nil {
 		return nil, err
 	}

@@ -41,6 +41,9 @@ type job struct {
 	// whole makes the next run check every bucket, for the sake of related tables.
 	whole         bool
 	waitingBefore int
+	// stale is the error that says that Table must be bound again, and part the file of changes that is being taken.
+	stale error
+	part  *source.Table
 
 	meter    pace.Meter
 	counts   queue.Counts
@@ -105,7 +108,7 @@ func (j *job) run(ctx context.Context) {
 	recoveries := 0
 	j.failure = retry(ctx, j.Settings, j.log, func() error {
 		for {
-			err := j.attempt(ctx)
+			err := j.attemptBound(ctx)
 			if err == nil {
 				return nil
 			}

@@ -276,6 +276,14 @@ func (j *job) describe(ctx context.Context) error {
 	if j.w.Source == nil || j.w.Source.Address() != j.record.Source {
 		return fault.Ask("run etlctl sync, or give apply that --source", "the table must be recovered from the source %s", j.record.Source)
 	}
+	if _, unbound := j.w.Source.(source.Binder); unbound {
+		again := *j.stored
+		again.Subject = &Subject{Name: j.Name, Settings: j.Settings}
+		again.Settings.Rules = j.task.Rules
+		if err := j.w.bindTable(ctx, &again, true, true); err != nil {
+			return err
+		}
+	}
 	tables, err := j.w.Source.Describe(ctx, []source.Name{j.Name})
 	if err != nil {
 		return fmt.Errorf("source: %w", err)

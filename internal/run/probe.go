@@ -32,7 +32,7 @@ type probed struct {
 // Probe reports what the source offers for each table, and with a target what a sync would do there. It creates
 // nothing, anywhere.
 func (r *Run) Probe(ctx context.Context) ([]Probed, error) {
-	s, err := r.selectTables(ctx)
+	s, err := r.selectTables(ctx, false)
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,9 @@ type Run struct {
 	// Source and Target are nil where none was given. Neither has been connected to.
 	Source source.Keyed
 	Target target.Target
-	Log    *slog.Logger
+	// Compared takes the place of Target where that can only be read, as a file can.
+	Compared source.Keyed
+	Log      *slog.Logger
 	// Progress may be read at any time, from any goroutine.
 	Progress Progress
 

@@ -42,11 +42,12 @@ func needs(what string) error {
 }
 
 // selectTables lists and describes the source's tables. A name that stands for none is a subject with an error.
-func (r *Run) selectTables(ctx context.Context) (*selection, error) {
+func (r *Run) selectTables(ctx context.Context, working bool) (*selection, error) {
 	s, err := r.describeTables(ctx)
 	if err != nil {
 		return nil, err
 	}
+	r.bindTables(ctx, s, working)
 	return s, r.checkMentions(ctx, s)
 }
 
@@ -264,6 +265,7 @@ func (sub *Subject) inherit(prior *task.Task) {
 	keep(s, "bucket-column", &now.BucketColumn, was.BucketColumn)
 	keep(s, "target-table", &now.TargetTable, was.TargetTable)
 	keep(s, "target-schema", &now.TargetSchema, was.TargetSchema)
+	sub.inheritFormat(was.Format)
 }
 
 func keep[T any](s config.Settings, name string, field *T, was T) {

@@ -148,7 +148,7 @@ func (w *work) tables(ctx context.Context) ([]*stored, error) {
 	if w.Command == Apply {
 		return w.selectStored(ctx)
 	}
-	s, err := w.selectTables(ctx)
+	s, err := w.selectTables(ctx, true)
 	if err != nil {
 		return nil, err
 	}

@@ -52,6 +52,9 @@ type Facts struct {
 	LateCommits Finding
 	// Alter: may this account add an index, a column or a trigger?
 	Alter Finding
+	// Deletes and Guarantee are left zero by a source whose mode says how deletes are found, and how soon changes arrive.
+	Deletes   Finding
+	Guarantee string
 	// Warnings are hazards of this table, each a sentence.
 	Warnings []string
 	// DDL holds statements, ready to paste, that a table's owner could run.

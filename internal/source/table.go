@@ -50,6 +50,8 @@ type Table struct {
 	Place string
 	// View is true for anything that does not store its own rows. Partitioned is true for the root of partitions.
 	View, Partitioned bool
+	// Drop is set for the table of a Binder.
+	Drop *Drop
 	// Unreadable is set when the account may not read all columns and rows: a fault with the GRANT that would end it.
 	Unreadable error
 }

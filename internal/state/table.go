@@ -65,6 +65,9 @@ type Table struct {
 	// Verified is when the target was last found to hold what the fingerprints say.
 	Verified time.Time `json:"verified,omitzero"`
 
+	// Intake is for a table of files.
+	Intake source.Intake `json:"intake,omitzero"`
+
 	// Rejoin says that the mode has changed, and has yet to take its boundary.
 	Rejoin bool    `json:"rejoin,omitempty"`
 	Cursor *Cursor `json:"cursor,omitempty"`

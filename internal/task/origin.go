@@ -55,6 +55,9 @@ func (o *Origin) Pageable() bool {
 	return unique && o.Table.Indexed(o.Task.Key) && o.Table.NotNull(o.Task.Key)
 }
 
+// Partial reports whether the source gives only changes, so that it cannot say which rows there are.
+func (o *Origin) Partial() bool { return o.Table.Drop != nil && o.Table.Drop.Partial }
+
 // Read emits the shaped rows of q, whose columns are o.Columns, from r: the source, or a snapshot of it.
 func (o *Origin) Read(ctx context.Context, r source.Reader, q source.Query, emit source.Emit) error {
 	var rows int64
@@ -147,5 +150,10 @@ const badKeyRemedy = "fix the source, or give a --key that is unique and never N
 
 // DuplicateKey is the error for a key that two source rows have.
 func DuplicateKey(key row.Key) error {
-	return fault.Fail(badKeyRemedy, "more than one source row has the key %s", key)
+	return fault.New(fault.Failed, Duplicate{slices.Clone(key)}, badKeyRemedy)
 }
+
+// Duplicate is the cause of a DuplicateKey.
+type Duplicate struct{ Key row.Key }
+
+func (d Duplicate) Error() string { return "more than one source row has the key " + d.Key.String() }

@@ -53,6 +53,8 @@ type Task struct {
 	Declared row.Columns `json:"declared"`
 	Read     row.Columns `json:"read"`
 	Columns  row.Columns `json:"columns"`
+	// Unsynced names the other columns of a source that has no catalog to remember them.
+	Unsynced []string `json:"unsynced,omitempty"`
 
 	Capabilities []Capability `json:"capabilities"`
 	Fallbacks    []Fallback   `json:"fallbacks"`
@@ -67,6 +69,8 @@ type Choices struct {
 	BucketColumn string   `json:"bucketColumn,omitempty"`
 	TargetTable  string   `json:"targetTable,omitempty"`
 	TargetSchema string   `json:"targetSchema,omitempty"`
+	// Format is for files and APIs.
+	Format source.Format `json:"format,omitzero"`
 }
 
 // Capability is one thing that a source may offer.

@@ -1,0 +1,78 @@
+package file
+
+import (
+	"context"
+	"slices"
+
+	"etlctl/internal/engine/flat"
+	"etlctl/internal/fault"
+	"etlctl/internal/source"
+)
+
+func wasTaken(taken []source.Stamp, in *input) bool {
+	return slices.ContainsFunc(taken, func(s source.Stamp) bool { return s.Name == in.name && s.Stat == in.stat })
+}
+
+func (in *input) stamp(ctx context.Context, taken []source.Stamp) (s source.Stamp, err error) {
+	s = source.Stamp{Name: in.name, Stat: in.stat}
+	if i := slices.IndexFunc(taken, func(t source.Stamp) bool { return t.Name == s.Name && t.Stat == s.Stat }); i >= 0 && in.spooled == nil {
+		return taken[i], nil
+	}
+	s.Content, err = in.content(ctx)
+	return s, err
+}
+
+// bindDelta describes files of changes. The table's own rows are the last word of the files on each key, and each file
+// is a part.
+func (e *Engine) bindDelta(ctx context.Context, b source.Binding, readers []*reader) (*source.Table, error) {
+	if len(b.Key) == 0 {
+		return nil, fault.Fail("give --key", "--drop delta needs a key")
+	}
+	drop, taken := source.Drop{Partial: true}, b.Last.Taken
+	var pending []*reader
+	for _, r := range readers {
+		stamp, err := r.stamp(ctx, taken)
+		if err != nil {
+			return nil, err
+		}
+		part := source.Part{Stamp: stamp}
+		if !b.Last.Has(stamp) || len(b.Stored) == 0 {
+			pending = append(pending, r)
+			part.Late = slices.ContainsFunc(taken, func(s source.Stamp) bool { return compareNames(stamp.Name, s.Name) < 0 })
+		}
+		drop.Parts = append(drop.Parts, part)
+	}
+	schema, err := infer(ctx, b, pending)
+	if err != nil {
+		return nil, err
+	}
+	table := func(readers ...*reader) *flat.Table {
+		return &flat.Table{Schema: schema, Scan: scanAll(readers), Supersedes: true, Check: func(o flat.Outline) error { return checkLastLine(b, readers, o) }}
+	}
+	for _, s := range taken {
+		if !slices.ContainsFunc(drop.Parts, func(p source.Part) bool { return p.Stamp.Same(s) }) {
+			drop.Lost = s.Name
+		}
+	}
+	var current []*reader
+	for i, r := range readers {
+		part := &drop.Parts[i]
+		if part.Table, err = e.Add(table(r), "", source.Drop{Partial: true}); err != nil {
+			return nil, err
+		}
+		// What a file before a lost one says may have been changed by that.
+		if compareNames(r.name, drop.Lost) >= 0 || slices.Contains(pending, r) {
+			current = append(current, r)
+		}
+	}
+	return e.Add(table(current...), e.Address(), drop)
+}
+
+// checkLastLine stops a delete whose key may be the start of another.
+func checkLastLine(b source.Binding, readers []*reader, o flat.Outline) error {
+	if !o.LastLeftOut || b.Checks.Complete || b.Checks.Marker != "" || readers[len(readers)-1].ended() != midLine {
+		return nil
+	}
+	return fault.Ask("if it is complete, run again with --allow-mass-delete, or give --done-marker or --assume-complete",
+		"%s may be cut short: its last line is a delete, and has no line end", readers[len(readers)-1].name)
+}

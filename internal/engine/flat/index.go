@@ -1,0 +1,245 @@
+package flat
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"etlctl/internal/digest"
+	"etlctl/internal/row"
+	"etlctl/internal/source"
+	"etlctl/internal/task"
+)
+
+func hashKey(key row.Key) uint32 { return uint32(xxh3.Hash(key)) }
+
+// keySet is a set of keys that is quick to say no.
+type keySet struct {
+	sieve  bitmap
+	hashes map[uint32]bool
+	// found has every key, and true for those that take has met.
+	found map[string]bool
+}
+
+const sieveBits = 1 << 20
+
+func newKeySet(keys []row.Key) *keySet {
+	s := &keySet{hashes: map[uint32]bool{}, found: map[string]bool{}}
+	for _, key := range keys {
+		s.sieve.set(int64(hashKey(key) % sieveBits))
+		s.hashes[hashKey(key)], s.found[string(key)] = true, false
+	}
+	return s
+}
+
+func (s *keySet) may(hash uint32) bool { return s.sieve.has(int64(hash%sieveBits)) && s.hashes[hash] }
+
+func (s *keySet) take(key row.Key) bool {
+	_, member := s.found[string(key)]
+	if member {
+		s.found[string(key)] = true
+	}
+	return member
+}
+
+type bitmap []uint64
+
+func (b bitmap) has(i int64) bool { return i>>6 < int64(len(b)) && b[i>>6]>>(i&63)&1 != 0 }
+
+func (b *bitmap) set(i int64) {
+	*b = append(*b, make([]uint64, max(0, int(i>>6)+1-len(*b)))...)
+	(*b)[i>>6] |= 1 << (i & 63)
+}
+
+// index has four bytes of the hash of each record's key, so that a lookup decodes hardly any other record.
+type index struct {
+	Outline
+	// hashes is in blocks, so that growing copies none.
+	hashes [][]uint32
+	keyer  *keyer
+	header *Header
+	last   row.Key
+	sought *keySet
+}
+
+const indexBlock = 1 << 14
+
+func newIndex(key []int, lastEnds []row.Key) *index {
+	return &index{Outline: Outline{Ascending: true}, keyer: newKeyer(key), sought: newKeySet(lastEnds)}
+}
+
+func (ix *index) add(d *decoder) error {
+	key, err := ix.keyer.of(d)
+	if err != nil || len(key) == 0 {
+		return err
+	}
+	if n := len(ix.hashes); n == 0 || len(ix.hashes[n-1]) == indexBlock {
+		ix.hashes = append(ix.hashes, make([]uint32, 0, indexBlock))
+	}
+	hash, block := hashKey(key), &ix.hashes[len(ix.hashes)-1]
+	if *block = append(*block, hash); ix.sought.may(hash) {
+		ix.sought.take(key)
+	}
+	if d.header != ix.header && ix.last != nil {
+		ix.Ends = append(ix.Ends, bytes.Clone(ix.last))
+	}
+	ix.Ascending = ix.Ascending && bytes.Compare(ix.last, key) < 0
+	ix.header, ix.last = d.header, append(ix.last[:0], key...)
+	return nil
+}
+
+func (ix *index) finish() {
+	if ix.last != nil {
+		ix.Ends = append(ix.Ends, ix.last)
+	}
+	for key, found := range ix.sought.found {
+		if !found {
+			ix.Missing = append(ix.Missing, row.Key(key))
+		}
+	}
+	slices.SortFunc(ix.Missing, func(a, b row.Key) int { return bytes.Compare(a, b) })
+}
+
+// suspects returns the numbers of the records that may have one of the keys, in order.
+func (ix *index) suspects(wanted *keySet) (numbers []int64) {
+	for b, block := range ix.hashes {
+		for i, hash := range block {
+			if wanted.may(hash) {
+				numbers = append(numbers, int64(b*indexBlock+i))
+			}
+		}
+	}
+	return numbers
+}
+
+// Find emits the rows of q that have the keys, and returns the keys that no record has, whatever q's filter. It says
+// that a key is absent only after a whole pass has been found sound.
+func (t *Table) Find(ctx context.Context, q source.Query, keys []row.Key, emit source.Emit) (absent []row.Key, err error) {
+	if t.indexed() == nil {
+		if err := t.pass(ctx, source.Query{Filter: q.Filter}, func(*decoder) error { return nil }); err != nil {
+			return nil, err
+		}
+	}
+	columns, err := t.positions(q.Columns)
+	if err != nil {
+		return nil, err
+	}
+	selects, err := t.filter(q.Filter)
+	if err != nil {
+		return nil, err
+	}
+	wanted, rows := newKeySet(keys), row.NewChunk(len(columns))
+	numbers := slices.DeleteFunc(t.indexed().suspects(wanted), t.superseded.has)
+	d, k := &decoder{Schema: t.Schema}, newKeyer(t.key())
+	err = t.visit(ctx, numbers, func(r Record) error {
+		if err := d.load(r); err != nil {
+			return err
+		}
+		if key, err := k.of(d); err != nil || !wanted.take(key) {
+			return err
+		}
+		if selected, err := selects(d); err != nil || !selected {
+			return err
+		}
+		if err := d.add(rows, columns); err != nil || !rows.Full() {
+			return err
+		}
+		defer rows.Reset()
+		return emit(rows)
+	})
+	if err == nil && rows.Len() > 0 {
+		err = emit(rows)
+	}
+	return slices.DeleteFunc(slices.Clone(keys), func(key row.Key) bool { return wanted.found[string(key)] }), err
+}
+
+func (t *Table) indexed() *index {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.index
+}
+
+// visit calls each for the records with the given numbers.
+func (t *Table) visit(ctx context.Context, numbers []int64, each func(Record) error) error {
+	if len(numbers) == 0 {
+		return nil
+	}
+	at := int64(-1)
+	return t.Scan.Until(ctx, func(r Record) error {
+		if at++; at != numbers[0] {
+			return nil
+		}
+		if err := each(r); err != nil {
+			return err
+		}
+		if numbers = numbers[1:]; len(numbers) == 0 {
+			return ErrEnough
+		}
+		return nil
+	})
+}
+
+// findSuperseded returns the records whose key a later one has. Two in one file or page are an error.
+func (t *Table) findSuperseded(ctx context.Context) (bitmap, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.Supersedes || t.superseded != nil || len(t.binding.Key) == 0 {
+		return t.superseded, nil
+	}
+	var sorted digest.Sorter
+	defer sorted.Reset()
+	var number, group uint64
+	d, k := &decoder{Schema: t.Schema}, newKeyer(t.key())
+	if err := t.Scan(ctx, func(r Record) error {
+		before := d.header
+		if err := d.load(r); err != nil {
+			return err
+		}
+		if number++; d.header != before {
+			group++
+		}
+		key, err := k.of(d)
+		if err != nil || k.whole(d) != nil {
+			return err // a pass reports an empty key, unless its filter leaves the record out
+		}
+		var place row.Fingerprint
+		binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(place[:0], group), number-1)
+		return sorted.Add(key, place)
+	}); err != nil {
+		return nil, err
+	}
+	var last row.Key
+	var latest row.Fingerprint
+	superseded, groups := bitmap{}, map[[8]byte]bool{}
+	for sorted.Next() {
+		place := sorted.Fingerprint()
+		if !bytes.Equal(last, sorted.Key()) {
+			last, latest = append(last[:0], sorted.Key()...), place
+			clear(groups)
+			continue
+		}
+		if groups[[8]byte(latest[:])] = true; groups[[8]byte(place[:])] {
+			return nil, task.DuplicateKey(last)
+		}
+		if groups[[8]byte(place[:])] = true; bytes.Compare(place[:], latest[:]) > 0 {
+			place, latest = latest, place
+		}
+		superseded.set(int64(binary.BigEndian.Uint64(place[8:])))
+	}
+	if sorted.Err() == nil {
+		t.superseded = superseded
+	}
+	return superseded, sorted.Err()
+}
+
+// Keys returns the keys of rows that are nothing but keys.
+func Keys(rows *row.Chunk) []row.Key {
+	keys := make([]row.Key, rows.Len())
+	for r := range keys {
+		keys[r] = rows.Tuple(r, nil).Key()
+	}
+	return keys
+}

@@ -1,0 +1,231 @@
+package flat
+
+import (
+	"bytes"
+	"encoding/json"
+	"strconv"
+	"strings"
+	"time"
+
+	"etlctl/internal/row"
+)
+
+// spelling is how a column writes its numbers or dates. It is stored as part of the column's type.
+type spelling string
+
+const (
+	plain      spelling = ""
+	point      spelling = "point"
+	comma      spelling = "comma"
+	dayFirst   spelling = "dmy"
+	monthFirst spelling = "mdy"
+	yearFirst  spelling = "ymd"
+)
+
+const engineName = "flat"
+
+// reading is one way to take a column's fields.
+type reading struct {
+	kind     row.Kind
+	spelling spelling
+	// pinned says that the kind was not inferred, so that no value changes it. told says the same of the spelling.
+	pinned, told bool
+	// narrow marks a Float of 32 bits.
+	narrow bool
+	// zone is that of an Instant which is written without one; nil is UTC.
+	zone *time.Location
+}
+
+func (r reading) columnType() row.Type {
+	t := row.Type{Kind: r.kind, Engine: engineName, Native: r.kind.String(), Parsed: r.pinned}
+	if r.spelling != plain {
+		t.Native += " (" + string(r.spelling) + ")"
+	}
+	switch r.kind {
+	case row.Int, row.Uint, row.Float:
+		if t.Bits = 64; r.narrow {
+			t.Bits = 32
+		}
+	case row.Timestamp, row.Instant, row.Duration:
+		t.Scale = 6
+	}
+	return t
+}
+
+// readingOf is the reverse of columnType, and takes any other type as pinned.
+func readingOf(t row.Type) reading {
+	r := reading{kind: t.Kind, pinned: true, narrow: t.Kind == row.Float && t.Bits == 32}
+	if _, spelled, _ := strings.Cut(t.Native, " ("); t.Engine == engineName {
+		r.spelling, r.pinned = spelling(strings.TrimSuffix(spelled, ")")), t.Parsed
+	} else if t.Kind == row.Opaque || t.Kind == row.Mixed {
+		r.kind = row.Text
+	}
+	return r
+}
+
+func trimmed(text []byte) []byte {
+	if n := len(text); n > 0 && (text[0] <= ' ' || text[n-1] <= ' ' || text[0]|text[n-1] >= 0x80) {
+		return bytes.TrimSpace(text)
+	}
+	return text
+}
+
+// read returns a field as a value of the reading's kind, or false if it is not evidently one.
+func (r *reading) read(v row.Value) (row.Value, bool) {
+	switch {
+	case v.Kind == row.Null:
+		return v, true
+	case r.kind == row.Text:
+		return asText(v), true
+	case v.Kind == r.kind && (v.Kind != row.Decimal || !bytes.ContainsAny(v.Bytes, "eE")):
+		return v, true
+	case v.Kind == row.Decimal && (r.kind == row.Decimal || r.kind == row.Int && !bytes.ContainsAny(v.Bytes, ".eE")):
+		v = row.Parse(r.kind, v.Bytes)
+		return v, v.Kind == r.kind
+	case r.kind == row.JSON && v.Kind != Untyped:
+		return asJSON(v), true
+	case v.Kind != Untyped && (v.Kind != row.Text || !r.kind.IsTime() || r.spelling != plain && !r.told):
+		return v, false
+	}
+	text := trimmed(v.Bytes)
+	if len(text) == 0 {
+		return row.Value{}, v.Kind == Untyped
+	}
+	switch r.kind {
+	case row.Bool:
+		return parseBool(text, "true", "t", "false", "f")
+	case row.Int, row.Uint, row.Decimal:
+		return r.number(text)
+	case row.Date, row.Timestamp, row.Instant:
+		return r.time(text)
+	}
+	return v, false
+}
+
+func (r *reading) respell(text []byte) ([]byte, bool) {
+	switch r.spelling {
+	case plain:
+		return text, true
+	case point:
+		return respellNumber(text, '.')
+	case comma:
+		return respellNumber(text, ',')
+	}
+	return respellDate(text, r.spelling, r.told)
+}
+
+func (r *reading) number(text []byte) (row.Value, bool) {
+	text, spelled := r.respell(text)
+	whole, ok := plainNumber(text)
+	if !spelled || !ok || r.kind != row.Decimal && !whole {
+		return row.Value{}, false
+	}
+	// Digits that outgrow an integer are an identifier.
+	if r.kind == row.Decimal && whole && len(text) > 18 && !r.pinned && row.Parse(row.Int, text).Kind != row.Int {
+		return row.Value{}, false
+	}
+	v := row.Parse(r.kind, text)
+	return v, v.Kind == r.kind
+}
+
+const dateLength = len("2026-01-31")
+
+func (r *reading) time(text []byte) (row.Value, bool) {
+	text, ok := r.respell(text)
+	if !ok || len(text) < dateLength || text[4] != '-' || r.kind == row.Date && len(text) > dateLength ||
+		r.kind == row.Instant && !bytes.ContainsAny(text[dateLength:], "Z+-") {
+		return row.Value{}, false
+	}
+	v := row.Parse(r.kind, text)
+	return v, v.Kind == r.kind
+}
+
+// coerce is for a field that read refused: it takes whatever is exactly a value of the kind, and returns the rest as odd
+// Text, for the target to refuse.
+func (r *reading) coerce(v row.Value) (row.Value, bool) {
+	odd := asText(v)
+	if v.Kind != Untyped && v.Kind != row.Text && v.Kind != row.Decimal {
+		if v = row.Convert(v, r.kind); v.Kind == r.kind {
+			return v, true
+		}
+		return odd, false
+	}
+	text, ok := trimmed(v.Bytes), true
+	if v.Kind != row.Decimal {
+		text, ok = r.respell(text)
+	}
+	switch {
+	case !ok:
+	case r.kind == row.Bool:
+		v, ok = parseBool(text, "true", "t", "yes", "y", "on", "1", "false", "f", "no", "n", "off", "0")
+	case r.kind == row.JSON:
+		v, ok = row.Value{Kind: row.JSON, Bytes: text}, json.Valid(text)
+	case r.narrow:
+		v, ok = parseFloat32(text)
+	case r.kind == row.Instant && row.Parse(row.Timestamp, text).Kind == row.Timestamp:
+		v, ok = r.localize(row.Parse(row.Timestamp, text)), r.pinned
+	default:
+		v = row.Parse(r.kind, text)
+		ok = v.Kind == r.kind
+	}
+	if !ok {
+		return odd, false
+	}
+	return v, true
+}
+
+func (r *reading) localize(wall row.Value) row.Value {
+	if r.zone != nil && wall.IsFinite() {
+		t := row.Time(wall.Int)
+		wall.Int = row.Micros(time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), r.zone))
+	}
+	return row.Value{Kind: row.Instant, Int: wall.Int}
+}
+
+// take is read, and for a pinned kind then coerce.
+func (r *reading) take(v row.Value) (row.Value, bool) {
+	out, ok := r.read(v)
+	if !ok && r.pinned {
+		return r.coerce(v)
+	}
+	return out, ok
+}
+
+// parseBool is given the words for true, then as many for false.
+func parseBool(text []byte, words ...string) (row.Value, bool) {
+	for i, word := range words {
+		if len(text) == len(word) && strings.EqualFold(string(text), word) {
+			return row.Value{Kind: row.Bool, Int: int64(1 - 2*i/len(words))}, true
+		}
+	}
+	return row.Value{}, false
+}
+
+// parseFloat32 accepts the text that a column of 32 bits would print again.
+func parseFloat32(text []byte) (row.Value, bool) {
+	wide := row.Parse(row.Float, text)
+	if wide.Kind != row.Float {
+		return wide, false
+	}
+	f := float64(float32(wide.Float()))
+	again, _ := strconv.ParseFloat(strconv.FormatFloat(f, 'g', -1, 32), 64)
+	return row.FloatValue(f), again == wide.Float() || f == wide.Float() || wide.IsNaN()
+}
+
+func asText(v row.Value) row.Value {
+	switch v.Kind {
+	case Untyped, row.Text, row.Decimal, row.JSON:
+		return row.Value{Kind: row.Text, Bytes: v.Bytes}
+	case row.Bool:
+		return row.TextValue(strconv.FormatBool(v.Int != 0))
+	}
+	return row.Value{Kind: row.Text, Bytes: row.AppendText(nil, v)}
+}
+
+func asJSON(v row.Value) row.Value {
+	text := asText(v).Bytes
+	if !v.Kind.IsNumber() || !v.IsFinite() {
+		text, _ = json.Marshal(string(text)) // a string cannot fail
+	}
+	return row.Value{Kind: row.JSON, Bytes: text}
+}

@@ -1,0 +1,59 @@
+package source
+
+import "time"
+
+// Format is how the records of a file or an API are written. Each setting that is zero is found out, or has a default.
+type Format struct {
+	Drop       DropKind `json:"drop,omitempty"`
+	Syntax     string   `json:"format,omitempty"`
+	Encoding   string   `json:"encoding,omitempty"`
+	Delimiter  string   `json:"delimiter,omitempty"`
+	Quote      string   `json:"quote,omitempty"`
+	HeaderLine int64    `json:"headerLine,omitempty"`
+	Empty      string   `json:"empty,omitempty"`
+	Nulls      []string `json:"nulls,omitempty"`
+	DateOrder  string   `json:"dateOrder,omitempty"`
+	Decimal    string   `json:"decimal,omitempty"`
+	// Records is the path to the records in a JSON document, and Fields the paths of further columns in a record.
+	Records string            `json:"records,omitempty"`
+	Fields  map[string]string `json:"fields,omitempty"`
+}
+
+// DropKind says what a table's files are to one another.
+type DropKind string
+
+// Kinds of drop.
+const (
+	Whole  DropKind = "whole"
+	Newest DropKind = "newest"
+	Delta  DropKind = "delta"
+)
+
+// DropChecks say when a file can be believed.
+type DropChecks struct {
+	// Marker names the file that says that another is complete.
+	Marker string
+	// MinAge is how long a file must have been left alone. A MaxAge of 0 is no limit.
+	MinAge, MaxAge time.Duration
+	// Complete takes a file for whole although it ends before the last one did.
+	Complete bool
+}
+
+// API is how a paged HTTP source is asked.
+type API struct {
+	// Headers are each "Name: value", and may hold secrets.
+	Headers []string
+	// Paging is link, cursor, key, offset, page or none; "" follows from the other settings.
+	Paging string
+	// Next, More and Total are paths in a page: to the next token or link, to whether there are more, and to the count.
+	Next, More, Total string
+	// PageParam is the parameter that takes the token, key, offset or page number, and SizeParam the one for PageSize.
+	PageParam, SizeParam string
+	PageSize, FirstPage  int64
+	SinceParam           string
+	// RecordURL has each key column in braces.
+	RecordURL         string
+	RequestsPerSecond int64
+	MaxReplyBytes     int64
+	RequestTimeout    time.Duration
+}
