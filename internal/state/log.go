@@ -57,7 +57,7 @@ func (d Dir) Readers() (*Readers, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return r, nil
 	}
-	if err != nil || file.Checksum != checksum(nil, file.Content) || json.Unmarshal(file.Content, r) != nil {
+	if err != nil || file.Checksum != checksum(file.Content) || json.Unmarshal(file.Content, r) != nil {
 		return nil, fault.Fail("restore it; or delete it and drop etlctl's replication slot, and each table is rebuilt",
 			"the log checkpoints in %s cannot be read", d.readersPath())
 	}
@@ -71,7 +71,7 @@ func (d Dir) SaveReaders(r *Readers) error {
 		return err
 	}
 	defer failpoint.Hit(failpoint.LogCheckpointed)
-	return writeJSON(d.readersPath(), checked{content, checksum(nil, content)})
+	return writeJSON(d.readersPath(), checked{content, checksum(content)})
 }
 
 // For returns the reader of a source's log, which is new if there was none.

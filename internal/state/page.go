@@ -3,6 +3,7 @@ package state
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -12,7 +13,8 @@ import (
 
 // Fingerprints lie in key order, packed into pages of which two fill one of bbolt's. A page is stored under a lower
 // bound of its keys, the first under firstPage. An entry is: the number of bytes that its key shares with the one
-// before, the number that follow (both as varints), those bytes, the fingerprint, and the tag.
+// before, the number that follow (both as varints), those bytes, the fingerprint, and the tag. Each page's checksum
+// covers its layer's name, its bound and the next page's, and the first page is always there, so none is lost unnoticed.
 const pageBytes = 1960
 
 var firstPage = []byte{0}
@@ -32,13 +34,14 @@ type layer struct {
 	err   error
 
 	tx                  *Tx
+	name                []byte
 	cursor              *bolt.Cursor
 	bound, rest         []byte // the current page's key, and what is left of it
 	nextBound, nextPage []byte
 }
 
 func (tx *Tx) layer(bucket []byte) layer {
-	return layer{tx: tx, cursor: tx.bolt.Bucket(bucket).Cursor()}
+	return layer{tx: tx, name: bucket, cursor: tx.bolt.Bucket(bucket).Cursor()}
 }
 
 // turnTo opens the page that key belongs on.
@@ -49,18 +52,26 @@ func (l *layer) turnTo(key row.Key) {
 	} else if !bytes.Equal(bound, key) && !bytes.Equal(bound, firstPage) {
 		bound, page = l.cursor.Prev()
 	}
-	l.open(bound, page)
+	if l.open(bound, page); l.err == nil && (!l.onPage(key) || bytes.Compare(bound, key) > 0 && !bytes.Equal(bound, firstPage)) {
+		l.err = damaged(l.tx.store.path, errors.New("its pages are out of order"))
+	}
 }
 
 func (l *layer) open(bound, page []byte) {
-	if l.bound, l.rest, l.nextBound = bound, nil, nil; bound == nil {
-		l.bound = firstPage
-		return
-	}
+	l.bound, l.rest = bound, nil
 	l.nextBound, l.nextPage = l.cursor.Next()
 	if l.err == nil {
-		l.rest, l.err = l.tx.unseal(bound, page)
+		l.rest, l.err = l.tx.unseal(page, l.name, bound, l.nextBound)
 	}
+}
+
+// createLayer makes a layer with no entries.
+func createLayer(btx *bolt.Tx, name []byte) error {
+	b, err := btx.CreateBucket(name)
+	if err != nil {
+		return err
+	}
+	return b.Put(firstPage, seal(nil, name, firstPage))
 }
 
 // onPage reports whether a key that is not before the current page belongs on it.
@@ -117,14 +128,11 @@ func (d *draft) add(e *entry) {
 	d.tags = append(d.tags, e.Tag)
 }
 
-// storedPage has no value where the page is to go.
-type storedPage struct{ bound, value []byte }
+// storedPage is a page's new entries, and the bound of the page after it.
+type storedPage struct{ bound, entries, next []byte }
 
-// pages empties the draft into pages of even size, the first under bound.
-func (d *draft) pages(out []storedPage, bound []byte) []storedPage {
-	if len(d.tags) == 0 && !bytes.Equal(bound, firstPage) {
-		return append(out, storedPage{bound: bound})
-	}
+// pages empties the draft into pages of even size, which take the keys from bound up to next.
+func (d *draft) pages(out []storedPage, bound, next []byte) []storedPage {
 	share := d.size / max(1, (d.size+pageBytes-1)/pageBytes)
 	page, written := make([]byte, 0, share+64), 0
 	var last row.Key
@@ -133,8 +141,9 @@ func (d *draft) pages(out []storedPage, bound []byte) []storedPage {
 		shared := digest.SharedPrefix(last, key)
 		size := len(key) - shared + 19
 		if written >= share && shared < bolt.MaxKeySize {
-			out = append(out, storedPage{bound, seal(bound, page)})
-			bound, page, written, shared = bytes.Clone(key[:shared+1]), make([]byte, 0, share+64), written-share, 0
+			cut := bytes.Clone(key[:shared+1])
+			out = append(out, storedPage{bound, page, cut})
+			bound, page, written, shared = cut, make([]byte, 0, share+64), written-share, 0
 		}
 		page = binary.AppendUvarint(binary.AppendUvarint(page, uint64(shared)), uint64(len(key)-shared))
 		page = append(append(append(page, key[shared:]...), f[:]...), tag)
@@ -142,7 +151,19 @@ func (d *draft) pages(out []storedPage, bound []byte) []storedPage {
 	}
 	d.entries.Reset()
 	d.tags, d.size = d.tags[:0], 0
-	return append(out, storedPage{bound, seal(bound, page)})
+	return append(out, storedPage{bound, page, next})
+}
+
+// skip makes the page before the current one, which is to go, lead to the one after.
+func (l *layer) skip(pages []storedPage) []storedPage {
+	next := bytes.Clone(l.nextBound)
+	if n := len(pages); n > 0 && bytes.Equal(pages[n-1].next, l.bound) {
+		pages[n-1].next = next
+		return pages
+	}
+	l.cursor.Seek(l.bound)
+	l.open(l.cursor.Prev())
+	return append(pages, storedPage{bytes.Clone(l.bound), bytes.Clone(l.rest), next})
 }
 
 // merge writes n entries, given in key order, into a layer, and returns how many keys it has gained. An entry with a
@@ -152,6 +173,7 @@ func (tx *Tx) merge(bucket []byte, n int, at func(i int) entry, keepZero bool) (
 	l := tx.layer(bucket)
 	var d draft
 	var pages []storedPage
+	var emptied [][]byte
 	for i := 0; i < n && l.err == nil; {
 		l.turnTo(at(i).Key)
 		for l.step(); i < n; i++ {
@@ -174,16 +196,22 @@ func (tx *Tx) merge(bucket []byte, n int, at func(i int) entry, keepZero bool) (
 		for ; l.valid; l.step() {
 			d.add(&l.entry)
 		}
-		pages = d.pages(pages, bytes.Clone(l.bound))
+		switch {
+		case l.err != nil:
+		case len(d.tags) == 0 && !bytes.Equal(l.bound, firstPage):
+			emptied = append(emptied, bytes.Clone(l.bound))
+			pages = l.skip(pages)
+		default:
+			pages = d.pages(pages, bytes.Clone(l.bound), bytes.Clone(l.nextBound))
+		}
 	}
 	b := tx.bolt.Bucket(bucket)
 	b.FillPercent, err = 1, l.err
 	for i := 0; i < len(pages) && err == nil; i++ {
-		if pages[i].value == nil {
-			err = b.Delete(pages[i].bound)
-		} else {
-			err = b.Put(pages[i].bound, pages[i].value)
-		}
+		err = b.Put(pages[i].bound, seal(pages[i].entries, bucket, pages[i].bound, pages[i].next))
+	}
+	for i := 0; i < len(emptied) && err == nil; i++ {
+		err = b.Delete(emptied[i])
 	}
 	return gained, err
 }

@@ -176,7 +176,7 @@ func (tx *Tx) clearPrints() error {
 		if err := tx.bolt.DeleteBucket(name); err != nil {
 			return err
 		}
-		if _, err := tx.bolt.CreateBucket(name); err != nil {
+		if err := createLayer(tx.bolt, name); err != nil {
 			return err
 		}
 	}

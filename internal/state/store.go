@@ -1,7 +1,6 @@
 package state
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -16,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"syscall"
 
 	"github.com/oklog/ulid/v2"
 	bolt "go.etcd.io/bbolt"
@@ -39,6 +39,8 @@ type Store struct {
 	Name source.Name
 	leases
 	mu sync.Mutex
+	// outlined says that the file has passed checkOutline.
+	outlined bool
 }
 
 // Path is the table's folder.
@@ -98,7 +100,8 @@ func (s *Store) step(ctx context.Context, write bool, use func(*Tx) error) (err 
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = damaged(s.path, fmt.Errorf("%v", cause))
-			_ = file.Close()
+			// A panic in Open leaves the file mapped, and closing it would then not free bbolt's lock.
+			_, _ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN), file.Close()
 		}
 	}()
 	path := filepath.Join(s.path, dbFile)
@@ -124,6 +127,12 @@ func (s *Store) step(ctx context.Context, write bool, use func(*Tx) error) (err 
 	}
 	db.AllocSize = 256 << 10
 	defer db.Close()
+	if !s.outlined {
+		if err := db.View(func(btx *bolt.Tx) error { return checkOutline(file, btx) }); err != nil {
+			return damaged(s.path, err)
+		}
+		s.outlined = true
+	}
 	return s.transact(db, write, use)
 }
 
@@ -169,10 +178,9 @@ func (s *Store) create(path string) error {
 	}
 	defer db.Close()
 	if err := db.Update(func(btx *bolt.Tx) error {
-		for _, name := range allBuckets {
-			if _, err := btx.CreateBucket(name); err != nil {
-				return err
-			}
+		_, err := btx.CreateBucket(recordsBucket)
+		if err = errors.Join(err, createLayer(btx, baseLayer), createLayer(btx, recentLayer)); err != nil {
+			return err
 		}
 		return putRecord(btx, tableRecord, Table{FormatVersion: FormatVersion, ID: ulid.Make().String()})
 	}); err != nil {
@@ -230,7 +238,7 @@ func (s *Store) Current(ctx context.Context) (record Table, t *task.Task, err er
 }
 
 func getRecord[T any](tx *Tx, key []byte, into *T) error {
-	text, err := tx.unseal(key, tx.bolt.Bucket(recordsBucket).Get(key))
+	text, err := tx.unseal(tx.bolt.Bucket(recordsBucket).Get(key), key)
 	if err == nil && json.Unmarshal(text, into) != nil {
 		err = damaged(tx.store.path, fmt.Errorf("record %s cannot be read", key))
 	}
@@ -242,23 +250,26 @@ func putRecord[T any](btx *bolt.Tx, key []byte, value T) error {
 	if err != nil {
 		return err
 	}
-	return btx.Bucket(recordsBucket).Put(key, seal(key, text))
+	return btx.Bucket(recordsBucket).Put(key, seal(text, key))
 }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// seal appends the CRC-32C of key and value, since bbolt has no checksums of its own.
-func seal(key, value []byte) []byte {
-	return binary.LittleEndian.AppendUint32(value, checksum(key, value))
+// seal appends the CRC-32C of a value and of the keys that say where it belongs, since bbolt has no checksums of its own.
+func seal(value []byte, place ...[]byte) []byte {
+	return binary.LittleEndian.AppendUint32(value, checksum(value, place...))
 }
 
-func checksum(key, value []byte) uint32 {
-	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, value)
+func checksum(value []byte, place ...[]byte) (sum uint32) {
+	for _, key := range place {
+		sum = crc32.Update(sum, castagnoli, key)
+	}
+	return crc32.Update(sum, castagnoli, value)
 }
 
-func (tx *Tx) unseal(key, sealed []byte) ([]byte, error) {
+func (tx *Tx) unseal(sealed []byte, place ...[]byte) ([]byte, error) {
 	end := len(sealed) - 4
-	if end < 0 || !bytes.Equal(sealed[end:], binary.LittleEndian.AppendUint32(make([]byte, 0, 4), checksum(key, sealed[:end]))) {
+	if end < 0 || binary.LittleEndian.Uint32(sealed[end:]) != checksum(sealed[:end], place...) {
 		return nil, damaged(tx.store.path, errors.New("a checksum fails"))
 	}
 	return sealed[:end], nil
