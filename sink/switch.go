@@ -240,7 +240,20 @@ func (s *Sink) recoverSwap(ctx context.Context) error {
 	if swap == nil {
 		return nil
 	}
+	// The server may still be waiting to carry out a dead process's rename. A read of each table queues behind that,
+	// and fails if the table is renamed away.
+	var unread error
+	for _, name := range []string{s.Name.Table, swap.From} {
+		table, err := s.describe(ctx, name)
+		if err == nil && table != nil {
+			_, err = s.Target.Count(ctx, source.Query{Table: table, Limit: 1})
+		}
+		unread = errors.Join(unread, err)
+	}
 	from, err := s.describe(ctx, swap.From)
+	if err == nil && from != nil {
+		err = unread
+	}
 	if err != nil {
 		return err
 	}
