@@ -7,10 +7,14 @@ ROWS ?= 5000000
 ONLY ?=
 KEEP ?=
 
+# make torture KILLS=5000 SEED=7
+KILLS ?= 1000
+SEED ?= $(shell date +%s)
+
 TOOLS := scripts/with-tools.sh
 BENCH := $(TOOLS) go run ./internal/bench -rows '$(ROWS)' -keep '$(KEEP)'
 
-.PHONY: build demo dist test test-deps servers lint bench bench-servers
+.PHONY: build demo dist test torture test-deps servers lint bench bench-servers
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/etlctl ./cmd/etlctl
@@ -24,6 +28,9 @@ dist:
 
 test: test-deps
 	$(TOOLS) go run ./internal/testdb/servers -- go test -count=1 -timeout 14m $(TESTFLAGS) $(PKG)
+
+torture: test-deps
+	KILLS='$(KILLS)' SEED='$(SEED)' $(TOOLS) go test -count=1 -timeout 0 -v -run '^TestTorture$$' ./internal/torturetest
 
 test-deps:
 	scripts/install.sh test

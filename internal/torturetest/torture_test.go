@@ -1,0 +1,88 @@
+// Package torturetest runs all channels at once against live writers, under every fault that it can make, and judges
+// the target by the databases' own drivers. KILLS says how many processes to kill, and SEED what is done to whom; the
+// timing is the machine's.
+package torturetest
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"etlctl/internal/clitest"
+	"etlctl/internal/testdb"
+)
+
+func TestMain(m *testing.M) { clitest.Main(m) }
+
+// plan is one round's databases, mode and kind of key.
+type plan struct {
+	source, target, mode string
+	textKey              bool
+}
+
+var plans = []plan{
+	{"pg", "mariadb", "cdc", false}, {"pg", "sqlite", "watermark", true}, {"pg", "mysql", "wheel", false},
+	{"pg18", "sqlite", "cdc", true}, {"pg18", "mysql", "watermark", false}, {"pg18", "pg", "wheel", true},
+	{"mariadb", "pg", "cdc", true}, {"mariadb", "pg18", "watermark", false}, {"mariadb", "sqlite", "wheel", true},
+	{"mysql", "pg18", "cdc", false}, {"mysql", "mariadb", "watermark", true}, {"mysql", "pg", "wheel", false},
+	{"sqlite", "pg", "watermark", true},
+}
+
+// shortKills is the size of the run that CI makes.
+const shortKills = 100
+
+func variable(t *testing.T, name string, fallback int) int {
+	if os.Getenv(name) == "" {
+		return fallback
+	}
+	n, err := strconv.Atoi(os.Getenv(name))
+	if err != nil || n < 0 {
+		t.Fatalf("%s must be a whole number", name)
+	}
+	return n
+}
+
+func TestTorture(t *testing.T) {
+	kills, seed := variable(t, "KILLS", shortKills), variable(t, "SEED", 1)
+	// Only a private server can be restarted, and each takes seconds to set up.
+	private := []string{"pg", "mariadb"}
+	if kills > shortKills {
+		private = testdb.Names(testdb.Postgres, testdb.MySQL)
+	}
+	own := map[string]*testdb.Server{}
+	for _, name := range private {
+		settings := []string{"innodb_flush_log_at_trx_commit=1", "sync_binlog=1"}
+		if slices.Contains(testdb.Names(testdb.Postgres), name) {
+			settings = []string{"synchronous_commit=on"}
+		}
+		own[name] = testdb.Start(t, name, settings...)
+	}
+	total := &tally{}
+	for i, p := range plans {
+		t.Run(fmt.Sprintf("%s-%s-%s", p.source, p.target, p.mode), func(t *testing.T) {
+			r := newRound(t, p, own, uint64(seed)<<8|uint64(i), total)
+			for _, finding := range r.run((kills + len(plans) - 1) / len(plans)) {
+				t.Error(finding)
+			}
+		})
+	}
+	t.Logf("SEED=%d\n%s", seed, total)
+}
+
+// The pair to TestTorture, which shows that it can fail.
+func TestTortureCatchesAMissingRule(t *testing.T) {
+	for _, rule := range []string{"reread-rule", "ledger-check"} {
+		t.Run(rule, func(t *testing.T) {
+			r := newRound(t, plan{"pg", "sqlite", "watermark", false}, nil, 1, &tally{})
+			r.without = rule + "=off"
+			findings := r.run(2)
+			if !slices.ContainsFunc(findings, func(f string) bool { return strings.Contains(f, wentBack) }) {
+				t.Fatalf("no counter went backwards without the rule; the findings are %q", findings)
+			}
+			t.Log(findings[0])
+		})
+	}
+}
