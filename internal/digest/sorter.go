@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -158,7 +159,7 @@ func (s *Sorter) start() {
 func (s *Sorter) advance() {
 	first, rest := s.runs[0], s.runs[1:]
 	if err := first.next(); err != nil {
-		if s.runs = rest; err != io.EOF {
+		if s.runs = rest; !errors.Is(err, io.EOF) {
 			s.err = fmt.Errorf("read sorted keys: %w", err)
 		}
 		return
@@ -181,7 +182,7 @@ func (r *run) next() error {
 		return err
 	}
 	r.record = slices.Grow(r.record[:0], int(n)+16)[:n+16]
-	if _, err = io.ReadFull(r.from, r.record); err == io.EOF {
+	if _, err = io.ReadFull(r.from, r.record); errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
 	}
 	return err

@@ -167,7 +167,7 @@ func (s *Store) transact(db *bolt.DB, write bool, use func(*Tx) error) error {
 // create builds the file aside, so that one which exists is never empty.
 func (s *Store) create(path string) error {
 	draft := path + ".new"
-	defer os.Remove(draft)
+	defer func() { _ = os.Remove(draft) }()
 	if err := errors.Join(os.RemoveAll(draft), os.MkdirAll(s.BatchDir(), 0o700),
 		writeJSON(filepath.Join(s.path, labelFile), label{FormatVersion, s.Name})); err != nil {
 		return err

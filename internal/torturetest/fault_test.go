@@ -21,8 +21,12 @@ func (r *round) overtake() {
 	r.touch()
 	behind := r.start("reread=stop", append(slow, "--table", "watched")...).Stopped()
 	r.touch()
-	// With the lease held by the stopped process, this one can only give up.
-	r.inspect(r.start("", append(fast, "--table", "watched", "--lock-timeout", "100ms")...).Wait())
+	// Under the rule the stopped process holds the lease, and this one can only give up.
+	patience := "100ms"
+	if r.without == "reread-rule=off" {
+		patience = "1m"
+	}
+	r.inspect(r.start("", append(fast, "--table", "watched", "--lock-timeout", patience)...).Wait())
 	r.inspect(behind.Resume())
 	r.calmly("apply")
 	r.count("channels stopped between read and seal", 1)
