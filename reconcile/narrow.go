@@ -25,22 +25,22 @@ const sortMemory = 8 << 20
 // may repeat a key, which equal sums would hide.
 func (c *Comparison) narrow(ctx context.Context, from *spool, unique bool) error {
 	sides := [2]*spool{from, &c.Target.spool}
-	everything := !unique && len(c.Target.Key) > 0
+	whole := !unique && len(c.Target.Key) > 0
 	sorted := &digest.Sorter{Limit: sortMemory}
 	defer sorted.Reset()
 	var fine sieve
 	var entry []byte
 	for p := range partitions {
-		if !everything && from.sums[p] == sides[inTarget].sums[p] {
+		if !whole && from.sums[p] == sides[inTarget].sums[p] {
 			continue
 		}
 		err := ctx.Err()
-		if !everything && err == nil {
+		if !whole && err == nil {
 			err = fine.fill(sides, p)
 		}
 		for side := 0; side < len(sides) && err == nil; side++ {
 			err = sides[side].each(p, func(i id, f row.Fingerprint) error {
-				if !everything && *fine.cell(i) == [2]uint64{} {
+				if !whole && *fine.cell(i) == [2]uint64{} {
 					return nil
 				}
 				entry = append(append(entry[:0], i...), f[:]...)

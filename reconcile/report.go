@@ -3,7 +3,9 @@ package reconcile
 import (
 	"cmp"
 	"slices"
+	"strings"
 
+	"etlctl/internal/digest"
 	"etlctl/internal/row"
 )
 
@@ -49,8 +51,9 @@ type Report struct {
 	Columns []ColumnReport `json:"columns,omitempty"`
 	Samples []Record       `json:"samples,omitempty"`
 	Strip   *Strip         `json:"strip,omitempty"`
-	// OverCapacity says that a digest file could not name the rows. The counts are then lower bounds, and Buckets are
-	// the leaves of the tree that differ.
+	// AtLeast says that the rows could not be named, and that the counts are lower bounds.
+	AtLeast bool `json:"atLeast,omitempty"`
+	// OverCapacity says that a digest file is the cause of that. Buckets are then the leaves of its tree that differ.
 	OverCapacity bool  `json:"overCapacity,omitempty"`
 	Buckets      []int `json:"buckets,omitempty"`
 
@@ -73,7 +76,7 @@ type ColumnReport struct {
 }
 
 // Equal reports whether no row differs.
-func (r *Report) Equal() bool { return r.Missing+r.Extra+r.Changed == 0 }
+func (r *Report) Equal() bool { return r.Missing+r.Extra+r.Changed == 0 && !r.AtLeast }
 
 const samplesOfAKind = 5
 
@@ -86,6 +89,18 @@ func (r *Report) duplicate(key id, rows [2]int64) {
 	}
 	if len(r.DuplicateSamples) < samplesOfAKind {
 		r.DuplicateSamples = append(r.DuplicateSamples, r.terms.keyCells(key.key()))
+	}
+}
+
+// atLeast counts the fewest differences that two sums allow.
+func (r *Report) atLeast(source, target digest.Sum) {
+	switch r.AtLeast = r.AtLeast || source != target; {
+	case source.Count > target.Count:
+		r.Missing += source.Count - target.Count
+	case source.Count < target.Count:
+		r.Extra += target.Count - source.Count
+	case source != target:
+		r.Changed++
 	}
 }
 
@@ -123,7 +138,8 @@ func (c *Comparison) explain() {
 	r := &c.report
 	for col, tally := range c.columns {
 		if tally.rows > 0 {
-			r.Columns = append(r.Columns, ColumnReport{Name: r.terms.Columns[col].Name, Rows: tally.rows, Hint: tally.hint()})
+			r.Columns = append(r.Columns, ColumnReport{Name: r.terms.Columns[col].Name, Rows: tally.rows,
+				Hint: strings.ReplaceAll(tally.hint(), "COLUMN", r.terms.Columns[col].Name)})
 		}
 	}
 	slices.SortStableFunc(r.Columns, func(a, b ColumnReport) int { return cmp.Compare(b.Rows, a.Rows) })

@@ -125,3 +125,11 @@ func sightingOf(i id, mark uint64) sighting {
 	}
 	return sighting{rows: int64(min(mark, 1)), mark: mark}
 }
+
+// asScanned begins with what the scan saw of the source.
+func (s *sightings) asScanned(b *batch) {
+	s.begin(b)
+	for i, suspect := range b.suspects {
+		s.all[i] = sightingOf(suspect.id, suspect.marks[inSource])
+	}
+}

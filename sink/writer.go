@@ -15,7 +15,7 @@ import (
 // Writer changes one table within one transaction. It writes sets of rows; when the target refuses a set, it finds the
 // rows at fault, holds them, and writes the rest.
 type Writer struct {
-	tx      target.Tx
+	tx      target.RowTx
 	m       *task.Mirror
 	protect []source.ForeignKey
 	// loose says that the target may take two different keys for the same.
@@ -29,7 +29,7 @@ type Writer struct {
 
 // NewWriter returns a writer for a table that holds these rows already. synced, which may be nil, reports the tables
 // into which a delete must not cascade.
-func NewWriter(tx target.Tx, m *task.Mirror, held []target.Held, synced func(source.Name) bool) *Writer {
+func NewWriter(tx target.RowTx, m *task.Mirror, held []target.Held, synced func(source.Name) bool) *Writer {
 	w := &Writer{tx: tx, m: m, held: newHeldRows(held), waitingPuts: part{rows: row.NewChunk(len(m.Columns))}}
 	w.loose = slices.ContainsFunc(m.Columns.Pick(m.Key), func(c row.Column) bool { return c.Type.Loose })
 	for _, fk := range m.Table.Referrers {

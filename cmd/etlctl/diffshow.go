@@ -71,7 +71,7 @@ func (a *app) explain(r *reconcile.Report) {
 	}
 	var rows [][]string
 	for _, c := range r.Columns {
-		rows = append(rows, []string{c.Name, count(c.Rows), strings.ReplaceAll(c.Hint, "COLUMN", c.Name)})
+		rows = append(rows, []string{c.Name, count(c.Rows), c.Hint})
 	}
 	if rows != nil {
 		a.line("")

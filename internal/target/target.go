@@ -20,18 +20,34 @@ type Target interface {
 	Transact(ctx context.Context, write func(Tx) error) error
 }
 
-// Tx is one transaction. Its reads see its writes.
-type Tx interface {
+// Rehearser is a target that can say what it would do.
+type Rehearser interface {
+	// Rehearse is Transact, except that nothing is written: each write goes to print, as a statement that the engine's
+	// own client runs. Reads see the table as it is.
+	Rehearse(ctx context.Context, print func(statement string), write func(RowTx) error) error
+	// AddColumnSQL is the statement of Alter with AddColumn.
+	AddColumnSQL(table source.Name, column Definition) string
+}
+
+// RowTx is the part of a transaction that changes rows. Its reads see its writes.
+type RowTx interface {
 	source.Reader
 	source.Finder
 	Writer
+	// Try undoes what write did if it fails, and leaves the transaction usable after a Rejection.
+	Try(ctx context.Context, write func() error) error
+	// Clear removes all rows.
+	Clear(ctx context.Context, t *source.Table) error
+}
+
+// Tx is one transaction. Its reads see its writes.
+type Tx interface {
+	RowTx
 	// Claim locks the table's ledger row and makes it next, whose Revision is one more than that of was. It returns
 	// ErrStale unless the row still is was, or for the zero Ledger is absent.
 	Claim(ctx context.Context, table source.Name, was, next Ledger) error
 	// Record replaces the row that Claim wrote with another of the same Revision.
 	Record(ctx context.Context, table source.Name, next Ledger) error
-	// Try undoes what write did if it fails, and leaves the transaction usable after a Rejection.
-	Try(ctx context.Context, write func() error) error
 	// Refill replaces all rows of to with those of from.
 	Refill(ctx context.Context, from, to *source.Table, columns []string) error
 	// Rename makes all the renames, in order, or none. It may commit the transaction so far.

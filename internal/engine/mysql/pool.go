@@ -16,9 +16,12 @@ import (
 	"etlctl/internal/source"
 )
 
+// valuesSQL is what the meaning of a literal depends on.
+const valuesSQL = "SET NAMES utf8mb4, time_zone = '+00:00', " +
+	"sql_mode = 'STRICT_ALL_TABLES,ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'"
+
 // sessionSQL overrides whatever the server's defaults could do to a value or to the number of rows.
-const sessionSQL = "SET NAMES utf8mb4, time_zone = '+00:00', " +
-	"sql_mode = 'STRICT_ALL_TABLES,ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION', " +
+const sessionSQL = valuesSQL + ", " +
 	"sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_safe_updates = 0, sql_auto_is_null = 0, " +
 	"unique_checks = 1, sql_notes = 1, sql_quote_show_create = 1, explicit_defaults_for_timestamp = 1, completion_type = 0, " +
 	"max_sort_length = 8192, net_write_timeout = 3600, net_read_timeout = 600, wait_timeout = 28800, " +

@@ -112,11 +112,18 @@ func (t *tx) Delete(ctx context.Context, r target.Rows) error {
 	})
 }
 
+func (t *tx) Clear(ctx context.Context, table *source.Table) error {
+	if err := t.admit(ctx, table); err != nil {
+		return err
+	}
+	return ExecAll(ctx, t, "DELETE FROM "+t.SQL.From(table))
+}
+
 func (t *tx) Refill(ctx context.Context, from, to *source.Table, columns []string) error {
-	if err := t.admit(ctx, to); err != nil {
+	if err := t.Clear(ctx, to); err != nil {
 		return err
 	}
 	list := t.SQL.Names(columns)
-	return ExecAll(ctx, t, "DELETE FROM "+t.SQL.From(to), strings.Join([]string{
+	return ExecAll(ctx, t, strings.Join([]string{
 		"INSERT INTO", t.SQL.Table(to.Name), "(" + list + ")", t.SQL.Traits().Overriding, "SELECT", list, "FROM", t.SQL.From(from)}, " "))
 }
