@@ -69,7 +69,8 @@ func (t Terms) TargetKeys(keys []row.Key, columns []Tolerance) ([]row.Key, error
 	var ofKey []Tolerance
 	var all []int
 	shifted := false
-	for i, col := range t.Key {
+	for i := 0; columns != nil && i < len(t.Key); i++ {
+		col := t.Key[i]
 		ofKey, all, shifted = append(ofKey, columns[col]), append(all, i), shifted || columns[col].Clock != nil
 	}
 	if !shifted {

@@ -92,20 +92,19 @@ func (l *Link) askPacked(kind byte, request []byte, most int64) (text []byte, er
 }
 
 // List returns the source's tables that the wish asks for.
-func (l *Link) List(w Wish) (source.Listing, error) {
-	var o offer
+func (l *Link) List(w Wish) (o Offer, err error) {
 	request, err := json.Marshal(w)
 	if err != nil {
-		return source.Listing{}, err
+		return o, err
 	}
 	text, err := l.askPacked(listFrame, request, 8<<20)
 	if err == nil && json.Unmarshal(text, &o) != nil {
 		err = l.fail(errBadStream)
 	}
-	return source.Listing{Schema: o.Schema, Database: o.Database, Tables: o.Tables}, err
+	return o, err
 }
 
-// Open returns a table of the listing, which takes the place of the one that was opened before.
+// Open returns a table of the offer, which takes the place of the one that was opened before.
 func (l *Link) Open(name source.Name) (*Remote, error) {
 	text, err := l.askPacked(openFrame, appendSized(appendSized(nil, []byte(name.Schema)), []byte(name.Table)), mostContractBytes)
 	if err != nil {

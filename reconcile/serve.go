@@ -17,8 +17,8 @@ import (
 // Host is the tables that a stream's source offers.
 type Host interface {
 	// List returns those that the wish asks for.
-	List(ctx context.Context, w Wish) (source.Listing, error)
-	// Open returns one of the last listing's.
+	List(ctx context.Context, w Wish) (Offer, error)
+	// Open returns one of the last offer's.
 	Open(ctx context.Context, name source.Name) (*Table, Contract, error)
 }
 
@@ -100,11 +100,11 @@ func (s *server) answer(ctx context.Context, kind byte, p *payload) error {
 		if err := json.Unmarshal(p.rest, &w); err != nil {
 			return errBadStream
 		}
-		listing, err := s.host.List(ctx, w)
+		offer, err := s.host.List(ctx, w)
 		if err != nil {
 			return err
 		}
-		s.reply, err = pack(offer{listing.Schema, listing.Database, listing.Tables})
+		s.reply, err = pack(offer)
 		return err
 	case kind == openFrame:
 		return s.open(ctx, p)
@@ -132,15 +132,17 @@ func (s *server) answer(ctx context.Context, kind byte, p *payload) error {
 	return errBadStream
 }
 
-// offer is a listing as it is sent.
-type offer struct {
+// Offer is the tables that answer a Wish. Schema and Database are those of a source.Listing.
+type Offer struct {
+	// Partial says that the source keeps some tables back, so that one which is not offered may still be there.
+	Partial  bool          `json:"partial,omitempty"`
 	Schema   string        `json:"schema,omitempty"`
 	Database string        `json:"database,omitempty"`
 	Tables   []source.Name `json:"tables"`
 }
 
 // pack returns JSON, deflated.
-func pack[T offer | Contract](value T) ([]byte, error) {
+func pack[T Offer | Contract](value T) ([]byte, error) {
 	var packed bytes.Buffer
 	packer, _ := flate.NewWriter(&packed, flate.BestCompression) // the level is valid
 	err := errors.Join(json.NewEncoder(packer).Encode(value), packer.Close())

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -18,10 +19,16 @@ func (a *app) showDiff(results []run.Compared) {
 		if c.OnlyIn != "" {
 			notes = append(notes, "only in the "+c.OnlyIn)
 		}
+		if m := c.Repaired; m != nil {
+			notes = append(notes, "repaired "+count(m.Missing)+" missing, "+count(m.Extra)+" extra and "+count(m.Changed)+" changed")
+		}
+		if c.AtLeast {
+			notes = append(notes, "at least")
+		}
 		for _, n := range []struct {
 			amount int64
 			what   string
-		}{{c.InFlight, "in flight"}, {c.Tolerated, "within tolerance"}} {
+		}{{c.InFlight, "in flight"}, {c.Tolerated, "within tolerance"}, {c.WireBytes, "bytes on the wire"}} {
 			if n.amount > 0 {
 				notes = append(notes, count(n.amount)+" "+n.what)
 			}
@@ -62,7 +69,15 @@ func remarksOn(c run.Compared) (remarks []string) {
 	if c.NullKeys != (reconcile.PerSide{}) {
 		remarks = append(remarks, "rows with a NULL key: "+perSide(c.NullKeys))
 	}
-	return append(remarks, c.Notes...)
+	if remarks = append(remarks, c.Notes...); c.Buckets != nil {
+		const shown = 32
+		remark := count(len(c.Buckets)) + " buckets differ: " + strings.Trim(fmt.Sprint(c.Buckets[:min(shown, len(c.Buckets))]), "[]")
+		if len(c.Buckets) > shown {
+			remark += " …; --json lists them all"
+		}
+		remarks = append(remarks, remark)
+	}
+	return remarks
 }
 
 func (a *app) explain(r *reconcile.Report) {
@@ -79,7 +94,7 @@ func (a *app) explain(r *reconcile.Report) {
 	}
 	rows = nil
 	for _, s := range slices.SortedStableFunc(slices.Values(r.Samples), func(x, y reconcile.Record) int { return cmp.Compare(x.Kind, y.Kind) }) {
-		kind, key := string(s.Kind), "(a long key)"
+		kind, key := string(s.Kind), "(not named)"
 		if s.Rows > 1 {
 			kind += " x" + count(s.Rows)
 		}

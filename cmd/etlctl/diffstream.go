@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"sync"
 
 	"etlctl/internal/run"
@@ -13,13 +14,14 @@ import (
 
 // diffStream writes the differences of many tables at once, each line whole.
 type diffStream struct {
-	mu      sync.Mutex
-	out     *bufio.Writer
-	encoder *json.Encoder
+	mu       sync.Mutex
+	out      *bufio.Writer
+	encoder  *json.Encoder
+	terminal bool
 }
 
 func newDiffStream(to io.Writer) *diffStream {
-	s := &diffStream{out: bufio.NewWriterSize(to, 64<<10)}
+	s := &diffStream{out: bufio.NewWriterSize(to, 64<<10), terminal: isTerminal(os.Stdout)}
 	s.encoder = json.NewEncoder(s.out)
 	s.encoder.SetEscapeHTML(false)
 	return s
@@ -35,6 +37,14 @@ func (s *diffStream) row(table string, r reconcile.Record) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return written(s.encoder.Encode(differenceLine{Table: table, Record: r}))
+}
+
+// statement writes SQL, which on a terminal must stay text.
+func (s *diffStream) statement(sql string) {
+	if s.terminal {
+		sql = safe(sql)
+	}
+	fmt.Fprintln(s.out, sql+";") // flush tells of an error
 }
 
 // shapes writes the tables and columns that only one side has.

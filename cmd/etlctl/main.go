@@ -60,7 +60,7 @@ Exit codes: 0 done or equal, 1 differences, 2 failed, 3 needs a decision, 4 alre
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
 		return fault.New(fault.Failed, err, "see "+c.CommandPath()+" --help")
 	})
-	root.AddCommand(a.probe(), a.init(), a.sync(), a.snapshot(), a.incr(), a.wheelScan(), a.apply(), a.diff(), a.status(), a.trace(), a.batch(), a.rollback(), a.reset())
+	root.AddCommand(a.probe(), a.init(), a.sync(), a.snapshot(), a.incr(), a.wheelScan(), a.apply(), a.diff(), a.digest(), a.status(), a.trace(), a.batch(), a.rollback(), a.reset())
 	return root
 }
 

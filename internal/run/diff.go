@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"etlctl/internal/fault"
 	"etlctl/internal/pace"
 	"etlctl/internal/source"
 	"etlctl/internal/target"
@@ -16,6 +17,13 @@ import (
 type DiffOrder struct {
 	// Target is the side that is checked. Run.Target is nil where that cannot be written, as with a file.
 	Target source.Keyed
+	// AgainstState, Digest and Link each take the place of Run.Source, which only a repair against the state still needs.
+	AgainstState bool
+	Digest       *reconcile.Digest
+	Link         *reconcile.Link
+	// Repair makes the target equal. With SQL it only tells that the statements, one table after another.
+	Repair bool
+	SQL    func(statement string)
 	// Rows, which may be nil, is told each difference, from any goroutine.
 	Rows func(table string, r reconcile.Record) error
 }
@@ -31,8 +39,12 @@ type Compared struct {
 	// MissingColumns are those that only the source has, and ExtraColumns those that only the target has.
 	MissingColumns []string `json:"missingColumns,omitempty"`
 	ExtraColumns   []string `json:"extraColumns,omitempty"`
-	Notes          []string `json:"notes,omitempty"`
-	Seconds        float64  `json:"seconds"`
+	// Repaired is what a repair set out to mend. The other members are then those of the check that followed it.
+	Repaired *Repaired `json:"repaired,omitempty"`
+	// WireBytes went to and from the source command for this table.
+	WireBytes int64    `json:"wireBytes,omitempty"`
+	Notes     []string `json:"notes,omitempty"`
+	Seconds   float64  `json:"seconds"`
 }
 
 func (c *Compared) equal() bool {
@@ -56,6 +68,9 @@ type pair struct {
 	// targetWhere is the condition for the target's rows.
 	targetWhere string
 	ledger      target.Ledger
+	// sides are those of the last comparison, and plan the writes that it calls for, if a repair was asked for.
+	sides *sides
+	plan  reconcile.Plan
 
 	meter    pace.Meter
 	progress tracker
@@ -70,18 +85,34 @@ func (r *Run) Diff(ctx context.Context, order DiffOrder) ([]Compared, error) {
 	if d.to == nil {
 		return nil, needs("target")
 	}
+	if d.Repair && r.Target == nil {
+		return nil, fault.Fail("leave out --repair", "only a database can be repaired")
+	}
 	var pairs []*pair
 	if err := retry(ctx, r.Settings, r.Log, func() (err error) {
-		pairs, err = d.gather(ctx)
+		switch {
+		case d.AgainstState:
+			pairs, err = d.gatherStored(ctx)
+		case d.Digest != nil:
+			pairs, err = d.gatherDigest(ctx)
+		case d.Link != nil:
+			pairs, err = d.gatherRemote(ctx)
+		default:
+			pairs, err = d.gather(ctx)
+		}
 		return err
 	}); err != nil {
 		return nil, err
 	}
 	for _, p := range pairs {
-		p.meter.Limit = r.limit
+		p.meter.Limit, p.failure = r.limit, p.Err
+		defer p.plan.Reset()
 		p.progress = r.Progress.track(p.Name.String(), &p.meter)
 	}
-	r.each(ctx, len(pairs), func(i int) { pairs[i].run(ctx) })
+	d.eachPair(ctx, pairs, func(p *pair) error { return p.compare(ctx, true) })
+	if d.Repair {
+		d.repair(ctx, pairs)
+	}
 	results := make([]Compared, len(pairs))
 	for i, p := range pairs {
 		results[i] = p.conclude(ctx)
@@ -89,12 +120,35 @@ func (r *Run) Diff(ctx context.Context, order DiffOrder) ([]Compared, error) {
 	return inOrder(results), nil
 }
 
-func (p *pair) run(ctx context.Context) {
-	defer p.progress.end()
-	defer func(start time.Time) { p.result.Seconds += time.Since(start).Seconds() }(time.Now())
-	if p.failure = cmp.Or(p.Err, ctx.Err()); p.failure == nil {
-		_, p.failure = p.compare(ctx, &p.result, p.stream)
+// eachPair works on the pairs that have not failed: several at once, unless they share a link.
+func (d *diffing) eachPair(ctx context.Context, pairs []*pair, work func(*pair) error) {
+	step := func(i int) {
+		if pairs[i].failure == nil {
+			pairs[i].do(work)
+		}
 	}
+	if d.Link == nil {
+		d.each(ctx, len(pairs), step)
+		return
+	}
+	for i := range pairs {
+		step(i)
+	}
+}
+
+func (p *pair) do(work func(*pair) error) {
+	defer p.progress.end()
+	start, before := time.Now(), p.d.wireBytes()
+	p.failure = work(p)
+	p.result.Seconds += time.Since(start).Seconds()
+	p.result.WireBytes += p.d.wireBytes() - before
+}
+
+func (d *diffing) wireBytes() int64 {
+	if d.Link == nil {
+		return 0
+	}
+	return d.Link.Bytes()
 }
 
 func (p *pair) conclude(ctx context.Context) Compared {
@@ -119,45 +173,61 @@ func (p *pair) retry(ctx context.Context) func(try func() error) error {
 	}
 }
 
-// stream passes a difference on to --rows.
-func (p *pair) stream(s *sides, d *reconcile.Difference) error {
-	if p.d.Rows == nil {
+// found passes a difference on to --rows and to the plan of a repair.
+func (p *pair) found(d *reconcile.Difference) error {
+	if p.d.Rows != nil {
+		if err := p.d.Rows(p.Name.String(), p.sides.terms.Record(d)); err != nil {
+			return err
+		}
+	}
+	if !p.d.Repair {
 		return nil
 	}
-	return p.d.Rows(p.Name.String(), s.terms.Record(d))
+	return p.plan.Add(d)
 }
 
-// compare fills in a result, and tells found of each difference. The sides are nil where no rows could be compared.
-func (p *pair) compare(ctx context.Context, into *Compared, found func(*sides, *reconcile.Difference) error) (*sides, error) {
-	var s *sides
+// compare fills in the result. Only the first comparison of a table passes its differences on.
+func (p *pair) compare(ctx context.Context, first bool) error {
+	into := &p.result
 	err := p.retry(ctx)(func() (err error) {
-		*into = Compared{Seconds: into.Seconds}
-		if s, err = p.prepare(ctx, into); err == nil && into.OnlyIn != "" {
-			err = p.countLone(ctx, s, into)
+		*into = Compared{Repaired: into.Repaired, Seconds: into.Seconds, WireBytes: into.WireBytes}
+		if p.sides, err = p.prepare(ctx, into); err == nil && into.OnlyIn != "" {
+			err = p.countLone(ctx, p.sides, into)
 		}
 		return err
 	})
-	switch {
-	case err != nil:
-		return nil, err
-	case into.OnlyIn != "":
-		return s, nil
-	case s == nil:
+	s := p.sides
+	if err != nil || into.OnlyIn != "" {
+		return err
+	}
+	if s == nil {
 		into.Report = &reconcile.Report{}
-		into.Notes = append(into.Notes, "no rows were compared, since the target lacks the columns that identify them")
-		return nil, nil
+		p.note("no rows were compared, since the target lacks the columns that identify them")
+		return nil
 	}
-	c := &reconcile.Comparison{Source: s.source, Target: s.target, Tolerances: s.tolerances,
-		Found: func(d *reconcile.Difference) error { return found(s, d) }}
-	c.Settle, c.Patience = p.settling()
-	if p.Table != nil {
-		p.progress.begin("diff", p.Table.Rows)
+	c := &reconcile.Comparison{Source: s.source, Target: s.target, Tolerances: s.tolerances}
+	if c.Settle, c.Patience = p.settling(); first {
+		c.Found = p.found
 	}
+	p.progress.begin("diff", cmp.Or(p.Table, p.Live).Rows)
 	report, err := c.Run(ctx)
-	if err == nil {
-		into.Report = &report
+	if err != nil {
+		return err
 	}
-	return s, err
+	switch into.Report = &report; {
+	case report.OverCapacity:
+		p.note("over capacity: the digest was made for %d differences, and there are more; make one with a larger --capacity, or use --source-command",
+			p.d.Digest.Capacity)
+	case report.AtLeast:
+		p.note("the rows cannot be named, since the state keeps only the sum of a table without a key")
+	case p.d.Digest != nil && report.Missing+report.Extra+report.Changed > int64(p.d.Digest.Capacity):
+		p.note("over the digest's capacity of %d differences, though it could still name them all", p.d.Digest.Capacity)
+	}
+	return nil
+}
+
+func (p *pair) note(format string, args ...any) {
+	p.result.Notes = append(p.result.Notes, fmt.Sprintf(format, args...))
 }
 
 // settling waits only where there is a reason to: the table is synced, or its rows turn out to be changing.

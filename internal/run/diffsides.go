@@ -44,7 +44,15 @@ func (p *pair) prepare(ctx context.Context, into *Compared) (s *sides, err error
 			return nil, fmt.Errorf("target: %w", err)
 		}
 	}
-	if s, err = p.readSource(ctx, into); err != nil || s == nil || p.Live == nil {
+	switch {
+	case p.d.AgainstState:
+		s = p.readState(into)
+	case p.d.Digest != nil || p.d.Link != nil:
+		s, err = p.readContract()
+	default:
+		s, err = p.readSource(ctx, into)
+	}
+	if err != nil || s == nil || p.Live == nil {
 		return s, err
 	}
 	return s, p.readTarget(ctx, s)
@@ -52,7 +60,7 @@ func (p *pair) prepare(ctx context.Context, into *Compared) (s *sides, err error
 
 // readSource returns the source's side, without the columns that the target lacks.
 func (p *pair) readSource(ctx context.Context, into *Compared) (*sides, error) {
-	subject := p.subject()
+	subject := p.keyed(p.Settings.Choices.Key)
 	t, err := probe.Draft(subject)
 	if err == nil && p.Live != nil && p.task == nil && len(t.Key) == 0 {
 		subject.Asked.Key = targetKey(t, p.Live)
@@ -76,10 +84,10 @@ func (p *pair) readSource(ctx context.Context, into *Compared) (*sides, error) {
 	return s, nil
 }
 
-// subject leaves out the choices that only say how changes are found.
-func (p *pair) subject() probe.Subject {
+// keyed returns the table with this key, or its own for nil, and without the choices that only say how changes are found.
+func (p *pair) keyed(key []string) probe.Subject {
 	subject := p.d.probeSubject(p.Subject, p.task)
-	subject.Asked = task.Choices{Key: subject.Asked.Key}
+	subject.Asked = task.Choices{Key: key}
 	return subject
 }
 
@@ -119,7 +127,7 @@ func findable(t *source.Table, key row.Columns) bool {
 }
 
 func (s *sides) normalized(emit source.Emit) source.Emit {
-	if len(s.terms.Key) > 0 {
+	if len(s.terms.Key) > 0 || s.origin == nil {
 		return emit
 	}
 	return func(rows *row.Chunk) error {
@@ -168,7 +176,7 @@ func (p *pair) readTarget(ctx context.Context, s *sides) error {
 	to, table := p.d.to, *p.Live
 	if surveyor, ok := to.(source.Surveyor); ok && p.ledger.Revision == 0 {
 		var err error
-		if table.Columns, err = surveyor.Survey(ctx, p.Live, p.d.Source != nil && p.d.Source.Engine() == to.Engine()); err != nil {
+		if table.Columns, err = surveyor.Survey(ctx, p.Live, s.origin != nil && p.d.Source.Engine() == to.Engine()); err != nil {
 			return fmt.Errorf("target: %w", err)
 		}
 	}
@@ -191,7 +199,7 @@ func (p *pair) readTarget(ctx context.Context, s *sides) error {
 	_, unique := table.UniqueIndex(q.By.Names())
 	s.target = &reconcile.Table{Terms: s.terms, Retry: p.retry(ctx), Unique: unique && sameKinds(q.By, s.terms.Columns.Pick(s.terms.Key))}
 	s.target.Read = func(ctx context.Context, emit source.Emit) error {
-		if p.Table == nil {
+		if s.origin == nil {
 			emit = p.metered(emit)
 		}
 		return p.explainFilter(m.Read(ctx, to, q, translated(emit)))
@@ -246,6 +254,9 @@ func (p *pair) tolerances(s *sides, m *task.Mirror) ([]reconcile.Tolerance, erro
 		if at >= 0 || name == "*" {
 			settings[at] = how
 		}
+	}
+	if len(settings) > 0 && s.origin == nil && (p.d.Link == nil || len(s.terms.Key) == 0) {
+		return nil, fault.Fail("leave it out, or compare with --source", "--tolerance needs the source's rows, and here only their fingerprints can be compared")
 	}
 	all, err := s.terms.Tolerances(settings)
 	// What etlctl has synced is in UTC, whatever the zone.

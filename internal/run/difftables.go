@@ -27,9 +27,7 @@ func (d *diffing) gather(ctx context.Context) ([]*pair, error) {
 	pairs := make([]*pair, len(s.subjects))
 	d.each(ctx, len(pairs), func(i int) { pairs[i] = d.newPair(d.load(ctx, s.subjects[i])) })
 	for _, p := range pairs {
-		if p.task != nil && (p.record.Phase == "" || d.boundElsewhere(p.record, true) != "") {
-			p.task = nil
-		}
+		p.forgetForeignTask()
 	}
 	if pairs, err = d.locate(ctx, listing, s.catalog, pairs); err != nil {
 		return nil, err
@@ -47,6 +45,13 @@ func (d *diffing) gather(ctx context.Context) ([]*pair, error) {
 
 func (d *diffing) newPair(s *stored) *pair {
 	return &pair{stored: s, d: d, targetWhere: s.Settings.Rules.Where}
+}
+
+// forgetForeignTask drops a task that came to nothing, or that is about other databases.
+func (p *pair) forgetForeignTask() {
+	if p.record.Phase == "" && p.record.Baseline == 0 || p.d.boundElsewhere(p.record, true) != "" {
+		p.task = nil
+	}
 }
 
 // locate finds each pair's table in the target. from is what the source has, or nil where that is not known, and then
@@ -82,7 +87,7 @@ func (p *pair) nameTarget(listing source.Listing, alone bool) (err error) {
 	case p.task == nil, synced == source.Name{}:
 	case !asked:
 		p.TargetName = synced
-	case p.TargetName != synced:
+	case p.TargetName != synced && !p.d.AgainstState:
 		p.task = nil
 	}
 	if p.task != nil {
@@ -138,7 +143,7 @@ type stray struct {
 
 // targetOnly returns the target's tables that the settings would choose if the source had them.
 func (d *diffing) targetOnly(listing source.Listing, from *catalog, pairs []*pair) (strays []stray) {
-	whole := d.Source == nil || !slices.Contains([]string{"file", "http"}, d.Source.Engine())
+	whole := d.Link != nil || !slices.Contains([]string{"file", "http"}, d.Source.Engine())
 	if d.Settings.Given("target-table") || !whole && !slices.ContainsFunc(d.Settings.Tables, config.IsWildcard) {
 		return nil
 	}

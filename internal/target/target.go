@@ -15,18 +15,17 @@ type Target interface {
 	source.Counter
 	Ledgers
 	Schema
+	Rehearser
 	// Transact commits what write did if it returns nil, and otherwise rolls it back. No lock is awaited for ever.
 	// write must not call the Target itself, whose only connection may be the transaction's.
 	Transact(ctx context.Context, write func(Tx) error) error
 }
 
-// Rehearser is a target that can say what it would do.
+// Rehearser says what a transaction would do.
 type Rehearser interface {
 	// Rehearse is Transact, except that nothing is written: each write goes to print, as a statement that the engine's
 	// own client runs. Reads see the table as it is.
 	Rehearse(ctx context.Context, print func(statement string), write func(RowTx) error) error
-	// AddColumnSQL is the statement of Alter with AddColumn.
-	AddColumnSQL(table source.Name, column Definition) string
 }
 
 // RowTx is the part of a transaction that changes rows. Its reads see its writes.

@@ -11,12 +11,6 @@ import (
 	"etlctl/internal/target"
 )
 
-// AddColumnSQL implements target.Rehearser.
-func (db DB) AddColumnSQL(table source.Name, column target.Definition) string {
-	column.NotNull = false
-	return "ALTER TABLE " + db.SQL.Table(table) + " ADD COLUMN " + db.SQL.ColumnSQL(column)
-}
-
 // Script is target.Rehearser's Rehearse, in a dialect that needs nothing of etlctl's sessions but the statement setup,
 // which may be "".
 func (db DB) Script(d Dialect, setup string, print func(string), write func(target.RowTx) error) error {

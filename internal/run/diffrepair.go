@@ -1,0 +1,182 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"etlctl/internal/fault"
+	"etlctl/internal/queue"
+	"etlctl/internal/source"
+	"etlctl/internal/state"
+	"etlctl/sink"
+)
+
+// Repaired counts the differences that a repair found.
+type Repaired struct {
+	Missing int64 `json:"missing"`
+	Extra   int64 `json:"extra"`
+	Changed int64 `json:"changed"`
+}
+
+// repairLease lets a repair run beside every channel, as one more that feeds the queue.
+const repairLease = "repair"
+
+// repair mends the tables that differ, parents first, and then checks them again.
+func (d *diffing) repair(ctx context.Context, pairs []*pair) {
+	var due []*pair
+	for _, p := range parentsFirst(pairs) {
+		switch c := &p.result; {
+		case p.failure != nil || c.equal():
+		case p.targetOnly || c.Equal() && c.OnlyIn == "" && len(c.MissingColumns) == 0:
+			p.note("a repair never drops a table or a column")
+		case p.sides == nil || p.Live == nil && p.sides.origin == nil && !d.AgainstState:
+			p.note("not repaired: give the target the table and its columns first")
+		default:
+			due = append(due, p)
+		}
+	}
+	// A row that one table's foreign key holds back may go through once another table has been mended.
+	for waiting, tries := due, min(len(due), 3); len(waiting) > 0; tries-- {
+		for _, p := range waiting {
+			p.do(func(p *pair) error { return p.retry(ctx)(func() error { return p.mend(ctx) }) })
+		}
+		next := slices.DeleteFunc(slices.Clone(waiting), func(p *pair) bool {
+			return d.SQL != nil || !errors.Is(p.failure, errHeld) && !errors.Is(p.failure, sink.ErrTooManyHeld)
+		})
+		if len(next) == len(waiting) && tries <= 1 {
+			break
+		}
+		slices.Reverse(next)
+		waiting = next
+	}
+	if d.SQL == nil {
+		d.eachPair(ctx, due, func(p *pair) error { return p.checkAgain(ctx) })
+	}
+}
+
+func parentsFirst(pairs []*pair) (ordered []*pair) {
+	seen := map[*pair]bool{}
+	var visit func(*pair)
+	visit = func(child *pair) {
+		if seen[child] {
+			return
+		}
+		seen[child] = true
+		for _, parent := range pairs {
+			if parent.Live != nil && slices.ContainsFunc(parent.Live.Referrers, func(fk source.ForeignKey) bool { return fk.Child == child.TargetName }) {
+				visit(parent)
+			}
+		}
+		ordered = append(ordered, child)
+	}
+	for _, p := range pairs {
+		visit(p)
+	}
+	return ordered
+}
+
+func (p *pair) checkAgain(ctx context.Context) (err error) {
+	c := &p.result
+	c.Repaired = &Repaired{c.Missing, c.Extra, c.Changed}
+	if p.task != nil {
+		if p.record, p.task, err = p.store.Current(ctx); err != nil {
+			return err
+		}
+	}
+	if err := p.describeLive(ctx); err != nil {
+		return err
+	}
+	return p.compare(ctx, false)
+}
+
+func (p *pair) describeLive(ctx context.Context) error {
+	tables, err := p.d.to.Describe(ctx, []source.Name{p.TargetName})
+	if err == nil {
+		p.Live = tables[p.TargetName]
+	}
+	return err
+}
+
+// mend goes by the ledger as it is now: a table that this state syncs is written through its queue, and one that nobody
+// syncs directly.
+func (p *pair) mend(ctx context.Context) error {
+	ledger, err := p.d.Run.Target.Ledger(ctx, p.TargetName)
+	if err != nil {
+		return fmt.Errorf("target: %w", err)
+	}
+	ours := p.task != nil && p.record.Target == p.d.to.Address() && p.record.TargetTable == p.TargetName
+	switch {
+	case ledger.Revision > 0 && (p.Live != nil || ledger.Stage != "") && (!ours || ledger.Owner != p.record.ID):
+		return fault.Ask("repair it with the --state and the --source that sync it, or take it over with etlctl sync --adopt",
+			"the target table %s is owned by another state (%s)", p.TargetName, ledger.Owner)
+	case !ours && p.d.AgainstState:
+		return fault.Fail("repair it from --source, without --against", "this state does not sync the target table %s", p.TargetName)
+	case !ours || p.d.SQL != nil && !p.d.AgainstState:
+		return p.write(ctx)
+	case p.d.SQL != nil:
+		return fault.Fail("leave out --against state", "--dry-run needs the source's rows")
+	}
+	return p.requeue(ctx)
+}
+
+// requeue reads the differing rows again under the queue's lease, so that none can overwrite a newer one. It goes by
+// the stored task, as apply does, whatever this run's rules are.
+func (p *pair) requeue(ctx context.Context) error {
+	if t := p.sides.task; !slices.Equal(t.Key, p.task.Key) || !sameKinds(t.Columns.Pick(t.KeyAt()), p.task.Columns.Pick(p.task.KeyAt())) {
+		return fault.Fail("leave out --key", "the table is synced by another key")
+	}
+	if p.d.Source == nil {
+		return needs("source")
+	}
+	w := &work{Run: p.d.Run, Order: Order{Command: Apply, Apply: true}, start: time.Now()}
+	j := w.newJob(&stored{Subject: &Subject{Name: p.Name, Settings: p.Settings, TargetName: p.TargetName, Live: p.Live}, store: p.store})
+	defer j.progress.end()
+	j.sink.Synced = func(source.Name) bool { return true }
+	var err error
+	if j.lease, err = j.store.Try(repairLease); err != nil {
+		return err
+	}
+	defer j.lease.Release()
+	if err = j.mend(ctx, p); errors.Is(err, sink.ErrDiverged) {
+		return fault.New(fault.Decision, err, "run etlctl sync, which rebuilds the table")
+	}
+	return err
+}
+
+func (j *job) mend(ctx context.Context, p *pair) error {
+	if err := j.prepare(ctx); err != nil {
+		return err
+	}
+	// Nothing is voided for a source that cannot be read under the stored task.
+	if err := j.open(ctx); err != nil {
+		return err
+	}
+	if len(j.task.Key) == 0 && j.record.Phase == state.Live {
+		if err := j.void(ctx, "the target's rows differ"); err != nil {
+			return err
+		}
+	} else if p.plan.Ambiguous {
+		return fault.Ask("make the key unique and never NULL on both sides, then run etlctl sync", "rows with a duplicate or NULL key cannot be repaired through the queue")
+	}
+	if err := j.baseline(ctx); err != nil {
+		return err
+	}
+	if j.record.Phase == state.Reading {
+		return fault.Ask("let it finish, or run etlctl sync to resume it", "the table's snapshot is unfinished")
+	}
+	suspects := j.q.NewSorter()
+	defer suspects.Reset()
+	if err := errors.Join(p.plan.Keys(suspects), j.drain(ctx, nil), j.refresh(ctx), j.open(ctx)); err != nil {
+		return err
+	}
+	if err := j.piped(ctx, func() error { return j.q.Recheck(ctx, queue.Label{Channel: "repair"}, suspects, true) }); err != nil {
+		return err
+	}
+	if err := j.settle(ctx); err != nil {
+		return err
+	}
+	return j.held()
+}
