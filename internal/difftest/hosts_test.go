@@ -108,3 +108,18 @@ func TestTheServingSideKeepsItsMasks(t *testing.T) {
 		t.Fatal(r)
 	}
 }
+
+func TestFiles(t *testing.T) {
+	t.Parallel()
+	c := clitest.New(t).With("ETLCTL_KEY=id")
+	c.Write("a.csv", "id,n\n1,1\n2,2\n3,3\n")
+	c.Write("b.csv", "id,n\n4,4\n2,0\n1,1\n")
+	want := []string{"missing=1", "extra=1", "changed=1"}
+	different(c, "--source", "file:a.csv", "--target", "file:b.csv").Has(want...)
+	c.Run("diff", "--source", "file:a.csv", "--target", "file:b.csv", "--repair").Exits(2, "only a database")
+	c.OK("digest", "--source", "file:a.csv", "--output", "d")
+	different(c, "--digest", "d", "--target", "file:b.csv").Has(want...)
+	c.OK("diff", "--source", "file:a.csv", "--target", "sqlite:new.db", "--repair").Has("targetRows=3")
+	c.Write("a.csv", "id,n\n1,1\n2,2\n3,3\n3,4\n")
+	different(c, "--source", "file:a.csv", "--target", "sqlite:new.db").Has("missing=1", `duplicateKeys={"source":1,"target":0}`)
+}

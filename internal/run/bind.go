@@ -127,8 +127,7 @@ func (sub *Subject) takeAfter(live *source.Table) row.Columns {
 
 // bindPair gives each side of a comparison that has no catalog its columns, in the other's types where it can.
 func (d *diffing) bindPair(ctx context.Context, p *pair, listing source.Listing) error {
-	to, unbound := d.to.(source.Binder)
-	if unbound && !slices.Contains(listing.Tables, p.TargetName) {
+	if _, unbound := d.to.(source.Binder); unbound && !slices.Contains(listing.Tables, p.TargetName) {
 		p.Live = nil
 	}
 	if from, ok := d.Source.(source.Binder); ok && !p.targetOnly {
@@ -142,8 +141,19 @@ func (d *diffing) bindPair(ctx context.Context, p *pair, listing source.Listing)
 		if err != nil {
 			return err
 		}
-		p.Table = table
+		if p.Table = table; !p.Settings.Given("max-delete-percent") {
+			p.Settings.MaxDeletePercent = dropDeletePercent
+		}
 	}
+	if p.Table == nil {
+		return d.bindTarget(ctx, p, nil)
+	}
+	return d.bindTarget(ctx, p, p.Table.Columns)
+}
+
+// bindTarget is the target's part of bindPair, for a source that has these columns.
+func (d *diffing) bindTarget(ctx context.Context, p *pair, columns row.Columns) error {
+	to, unbound := d.to.(source.Binder)
 	if !unbound || p.Live == nil {
 		return nil
 	}
@@ -156,8 +166,7 @@ func (d *diffing) bindPair(ctx context.Context, p *pair, listing source.Listing)
 	for _, name := range p.Settings.Choices.Key {
 		b.Key = append(b.Key, renamed(name))
 	}
-	for i := 0; p.Table != nil && i < len(p.Table.Columns); i++ {
-		c := p.Table.Columns[i]
+	for _, c := range columns {
 		c.Name = renamed(c.Name)
 		b.Given = append(b.Given, c)
 	}

@@ -60,7 +60,7 @@ func (d *diffing) gatherNames(ctx context.Context, from, whole *catalog, names [
 }
 
 // readContract returns the other host's side, once this one agrees with its contract.
-func (p *pair) readContract() (*sides, error) {
+func (p *pair) readContract(ctx context.Context) (*sides, error) {
 	s, rules := &sides{}, p.Settings.Rules
 	var c reconcile.Contract
 	if file := p.d.Digest; file != nil {
@@ -80,6 +80,9 @@ func (p *pair) readContract() (*sides, error) {
 		return nil, err
 	}
 	if err := s.task.Shape(); err != nil {
+		return nil, err
+	}
+	if err := p.d.bindTarget(ctx, p, s.task.Read); err != nil {
 		return nil, err
 	}
 	return s, p.agree(c, s.task)

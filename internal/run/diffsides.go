@@ -48,7 +48,7 @@ func (p *pair) prepare(ctx context.Context, into *Compared) (s *sides, err error
 	case p.d.AgainstState:
 		s = p.readState(into)
 	case p.d.Digest != nil || p.d.Link != nil:
-		s, err = p.readContract()
+		s, err = p.readContract(ctx)
 	default:
 		s, err = p.readSource(ctx, into)
 	}

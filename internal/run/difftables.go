@@ -37,6 +37,7 @@ func (d *diffing) gather(ctx context.Context) ([]*pair, error) {
 			p.Err = p.retry(ctx)(func() error { return d.bindPair(ctx, p, listing) })
 		}
 	})
+	s.target = listing
 	if err := d.checkMentions(ctx, s); err != nil {
 		return nil, err
 	}

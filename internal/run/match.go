@@ -83,6 +83,20 @@ func (c *catalog) matcher(n source.Name) func(pattern string) bool {
 	return func(pattern string) bool { return slices.Contains(c.find(pattern), n) }
 }
 
+// parts cuts lists into their members, so that one which stands for no table does not void the others.
+func (c *catalog) parts(patterns []string) (all []string) {
+	for _, pattern := range patterns {
+		if c.named(pattern) != nil {
+			all = append(all, pattern)
+			continue
+		}
+		for part := range strings.SplitSeq(pattern, ",") {
+			all = append(all, strings.TrimSpace(part))
+		}
+	}
+	return all
+}
+
 // choose returns the tables that the settings ask for, in order, and the patterns that stand for none.
 func (c *catalog) choose(s config.Settings) (names []source.Name, unmatched []string) {
 	if len(s.Tables) == 0 {
@@ -93,8 +107,9 @@ func (c *catalog) choose(s config.Settings) (names []source.Name, unmatched []st
 			unmatched = append(unmatched, pattern)
 		}
 	}
+	excluded := c.parts(s.ExcludeTables)
 	names = slices.DeleteFunc(names, func(n source.Name) bool {
-		return slices.ContainsFunc(s.ExcludeTables, c.matcher(n)) || !s.Shard.Has(n.String())
+		return slices.ContainsFunc(excluded, c.matcher(n)) || !s.Shard.Has(n.String())
 	})
 	slices.SortFunc(names, func(a, b source.Name) int { return strings.Compare(a.String(), b.String()) })
 	return slices.Compact(names), unmatched

@@ -35,6 +35,8 @@ type Subject struct {
 type selection struct {
 	*catalog
 	subjects []*Subject
+	// target is what the target holds, where its own tables can be left out too.
+	target source.Listing
 }
 
 func needs(what string) error {
@@ -91,8 +93,8 @@ func (s *selection) sound() []*Subject {
 
 // checkMentions fails the tables of a setting that names a column which none of its tables has: a misspelt mask would leak.
 func (r *Run) checkMentions(ctx context.Context, s *selection) error {
-	for _, pattern := range slices.Concat(r.Config.Patterns(), r.Settings.ExcludeTables) {
-		if s.find(pattern) == nil && !slices.Contains(r.Settings.Tables, pattern) && !config.IsWildcard(pattern) {
+	for _, pattern := range slices.Concat(r.Config.Patterns(), s.parts(r.Settings.ExcludeTables)) {
+		if s.find(pattern) == nil && newCatalog(s.target).find(pattern) == nil && !slices.Contains(r.Settings.Tables, pattern) && !config.IsWildcard(pattern) {
 			r.Log.Warn("the source has no table " + pattern)
 		}
 	}
