@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -36,15 +35,13 @@ func (j job) stateDir() string {
 func (j job) run(want counts, command ...string) error {
 	l := j.target.lab
 	cmd := exec.Command(l.binary, slices.Concat(command, j.flags, []string{"--json", "--table", cmp.Or(j.tables, "orders"),
-		"--source", j.source.url(), "--target", j.target.url(), "--state", j.stateDir()})...)
+		"--target", j.target.url(), "--state", j.stateDir()})...)
+	if j.source.server != nil {
+		cmd.Args = append(cmd.Args, "--source", j.source.url())
+	}
 	out, err := l.output(cmd, j.watch)
 	if want.Missing+want.Extra+want.Changed > 0 {
-		if err == nil {
-			return errors.New("exit code 0, though the tables differ")
-		}
-		if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
-			err = nil
-		}
+		err = exitsWith(1, err)
 	}
 	if err != nil {
 		return err

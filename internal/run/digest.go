@@ -108,7 +108,7 @@ type host struct {
 func (h *host) List(ctx context.Context, w reconcile.Wish) (offer reconcile.Offer, err error) {
 	var s *selection
 	if err := retry(ctx, h.Settings, h.Log, func() (err error) {
-		s, err = h.selectTables(ctx)
+		s, err = h.selectTables(ctx, false)
 		return err
 	}); err != nil {
 		return offer, err
