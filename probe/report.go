@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"etlctl/internal/row"
@@ -120,7 +121,7 @@ func TooSlow(rows int64, p Pace) string {
 func (in *Inspection) guarantee(p Pace) string {
 	cycle := Short(p.Cycle)
 	if in.Facts.Guarantee != "" {
-		return in.Facts.Guarantee
+		return strings.ReplaceAll(in.Facts.Guarantee, cycleWord, cycle)
 	}
 	late := fmt.Sprintf("if their transaction took under %s (--overlap)", Short(p.Overlap))
 	if in.Facts.LateCommits.Verdict == source.Yes {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"etlctl/internal/engine/file"
+	"etlctl/internal/engine/httpapi"
 	"etlctl/internal/engine/mysql"
 	"etlctl/internal/engine/postgres"
 	"etlctl/internal/engine/sqlite"
@@ -58,6 +59,8 @@ func openSource(r *run.Run, options source.Options) (source.Keyed, error) {
 	switch scheme, _, _ := strings.Cut(s.Source, ":"); scheme {
 	case "file":
 		return file.Open(s.Source, s.Choices.TargetTable, s.Tables)
+	case "http", "https":
+		return httpapi.Open(s.Source, httpapi.Options{API: s.API, Table: s.Choices.TargetTable, Retries: int(s.Retries), Log: r.Log})
 	}
 	return openDatabase(s.Source, options)
 }

@@ -80,7 +80,7 @@ func fields(field func(*Settings) *map[string]string) value {
 
 var headerLine = regexp.MustCompile(`^([\w.-]+)[:=][ \t]*([^\x00-\x08\x0a-\x1f\x7f]*)$`)
 
-// headers never quotes a value in an error, and lists each as a variable.
+// headers never quotes a value in an error.
 func headers(field func(*Settings) *[]string) value {
 	return value{List, func(s *Settings, a assignment) error {
 		all := slices.Clone(*field(s))
@@ -99,12 +99,5 @@ func headers(field func(*Settings) *[]string) value {
 		}
 		*field(s) = all
 		return nil
-	}, func(s *Settings) []string {
-		var lines []string
-		for _, line := range *field(s) {
-			name, _, _ := strings.Cut(line, ":")
-			lines = append(lines, name+": ${"+Variable("header-"+strings.ReplaceAll(name, ".", "-"))+"}")
-		}
-		return lines
-	}}
+	}, func(s *Settings) []string { return *field(s) }}
 }

@@ -123,9 +123,11 @@ func (f *settingsFile) path(given string) string {
 
 var (
 	// libpq ends the account at the first @, and a MySQL URL at the last.
-	postgresAccount = regexp.MustCompile(`^(\w+://[^:@/]*:)[^@/]+(@)`)
-	mysqlAccount    = regexp.MustCompile(`^(\w+://[^:/]*:)[^/]+(@)`)
-	urlOption       = regexp.MustCompile(`([?&])([^?&=]*)=[^&]*`)
+	postgresAccount  = regexp.MustCompile(`^(\w+://[^:@/]*:)[^@/]+(@)`)
+	mysqlAccount     = regexp.MustCompile(`^(\w+://[^:/]*:)[^/]+(@)`)
+	urlOption        = regexp.MustCompile(`([?&])([^?&=]*)=[^&]*`)
+	secretOption     = regexp.MustCompile(`(?i)password$|token|secret|signature|^(auth|sig|(api|app|access)?[-_]?key)$`)
+	unfitForVariable = regexp.MustCompile(`\W`)
 )
 
 // location spells a URL, which an engine has accepted, with a variable for each password in it.
@@ -146,11 +148,22 @@ func (f *settingsFile) location(side, given string) string {
 	}
 	return strconv.Quote(start + urlOption.ReplaceAllStringFunc(given, func(option string) string {
 		name, _, _ := strings.Cut(option, "=")
-		if plain, _ := url.PathUnescape(name[1:]); plain == "password" || plain == "sslpassword" {
-			return name + "=" + secret(plain)
+		if plain, _ := url.PathUnescape(name[1:]); secretOption.MatchString(plain) {
+			return name + "=" + secret(unfitForVariable.ReplaceAllString(plain, "_"))
 		}
 		return option
 	}))
+}
+
+// headers spells HTTP headers with a variable for each value.
+func (f *settingsFile) headers(lines []string) string {
+	spelled := make([]string, len(lines))
+	for i, line := range lines {
+		name, _, _ := strings.Cut(line, ":")
+		variable := "HEADER_" + strings.ToUpper(unfitForVariable.ReplaceAllString(name, "_"))
+		spelled[i] = strconv.Quote(name + ": " + f.export(variable, "the value of the header "+name))
+	}
+	return "[" + strings.Join(spelled, ", ") + "]"
 }
 
 // settings writes those of the run, or else those for every table, and suggests the ones that most people set.
@@ -171,6 +184,10 @@ func (f *settingsFile) settings(indent string, given []config.Written, perTable 
 		switch values := given[i].Values; {
 		case s.Name == "mask-key":
 			value = f.export(config.Variable(s.Name), "the secret of hash masks")
+		case s.Name == "header":
+			value = f.headers(values)
+		case s.Name == "record-url":
+			value = f.location("record", values[0])
 		case s.Name == "state", s.Name == "metrics-file":
 			value = f.scalar(f.path(values[0]))
 		case s.Shape == config.List:

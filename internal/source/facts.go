@@ -53,6 +53,7 @@ type Facts struct {
 	// Alter: may this account add an index, a column or a trigger?
 	Alter Finding
 	// Deletes and Guarantee are left zero by a source whose mode says how deletes are found, and how soon changes arrive.
+	// In Guarantee, {cycle} stands for the cycle.
 	Deletes   Finding
 	Guarantee string
 	// Warnings are hazards of this table, each a sentence.

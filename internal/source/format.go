@@ -49,7 +49,7 @@ type API struct {
 	Next, More, Total string
 	// PageParam is the parameter that takes the token, key, offset or page number, and SizeParam the one for PageSize.
 	PageParam, SizeParam string
-	PageSize, FirstPage  int64
+	PageSize             int64
 	SinceParam           string
 	// RecordURL has each key column in braces.
 	RecordURL         string

@@ -96,6 +96,11 @@ func (r Rules) Alters(name string) bool {
 	return slices.ContainsFunc(r.perColumn(), func(rule perColumnRule) bool { return !rule.onKey && (*rule.values)[name] != "" })
 }
 
+// HiddenKey is the error for a key column that the rules hide.
+func HiddenKey(column string) error {
+	return fault.Fail("sync it as it is, or choose another --key", "the key column %s is excluded or masked", column)
+}
+
 // For returns the rules as they apply to a table with these columns: with exact names, and without those it lacks.
 func (r Rules) For(columns row.Columns, key []string) (Rules, error) {
 	exact := func(names ...string) []string {
@@ -110,7 +115,7 @@ func (r Rules) For(columns row.Columns, key []string) (Rules, error) {
 	}
 	for _, k := range key {
 		if r.Hides(columns, k) {
-			return r, fault.Fail("sync it as it is, or choose another --key", "the key column %s is excluded or masked", k)
+			return r, HiddenKey(k)
 		}
 	}
 	if len(r.Include) > 0 && len(exact(r.Include...)) == 0 {

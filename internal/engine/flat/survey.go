@@ -10,6 +10,7 @@ import (
 	"etlctl/internal/fault"
 	"etlctl/internal/row"
 	"etlctl/internal/source"
+	"etlctl/internal/task"
 )
 
 // sampleRows is how many records a first load takes its types from. It checks the rest as it reads them.
@@ -24,6 +25,13 @@ type Schema struct {
 	readings []reading
 	// final says that every record has had its say, so that a field which does not fit is odd.
 	final bool
+}
+
+// Closed returns the schema for records that have no say in it: their other fields are ignored.
+func (s *Schema) Closed() *Schema {
+	closed := *s
+	closed.final, closed.binding.Synced = true, func(string) bool { return false }
+	return &closed
 }
 
 // survey gathers the columns of some records.
@@ -43,6 +51,10 @@ type survey struct {
 // Infer finds the columns of a scan's records. headers are those that are known without reading any record; where one
 // is Open, or there is none, the stored columns stay. The stored types are believed unless b is Thorough.
 func Infer(ctx context.Context, b source.Binding, headers []*Header, scan Scan) (*Schema, error) {
+	// Errors quote keys.
+	if i := slices.IndexFunc(b.Key, b.Hidden); i >= 0 {
+		return nil, task.HiddenKey(b.Key[i])
+	}
 	s, err := newSurvey(b, headers)
 	if err != nil {
 		return nil, err

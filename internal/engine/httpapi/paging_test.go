@@ -1,0 +1,146 @@
+package httpapi_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+)
+
+func TestEachStyleReadsPastACappedPageSize(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		says, flags string
+		firstPage   int
+	}{
+		"link header":  {"header", "", 1},
+		"link found":   {"link", "", 1},
+		"link told":    {"link total", "--next meta.next_link", 1},
+		"cursor":       {"token", "--paging cursor --next meta.next_token", 1},
+		"key":          {"", "--paging key", 1},
+		"key and more": {"more", "--paging key --has-more more", 1},
+		"offset":       {"", "--paging offset", 1},
+		"page":         {"total", "--paging page", 1},
+		"page from 0":  {"", "--paging page", 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := newAPI(t, "sqlite", 25)
+			a.set(func() { a.says, a.firstPage = c.says, c.firstPage })
+			sync := strings.Fields("sync --page-size 500 " + c.flags)
+			a.OK(sync...).Has("inserted=25")
+			a.inStep()
+			a.set(func() {
+				a.remove(3, 25)
+				a.items[10].Name, a.items = "changed", append(a.items, item{26, "new", longAgo})
+			})
+			a.OK(sync...).Has("inserted=1", "updated=1", "deleted=2")
+			a.inStep()
+		})
+	}
+}
+
+func TestPagingThatCannotBeRightIsAnError(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ says, flags, want string }{
+		"ignored parameter": {"", "--paging offset --page-param skip", "page 2 repeats an earlier one"},
+		"unused token":      {"token", "", "meta.next_token speaks of further pages"},
+		"misspelt token":    {"token", "--paging cursor --next meta.nxt", "meta.next_token speaks of further pages"},
+		"short of total":    {"total", "", "counts 25 records, and its pages had 10"},
+		"misspelt records":  {"", "--records dta", "no list of records at dta"},
+		"key in one page":   {"header", "--key updated_at", "more than one"},
+		"large reply":       {"", "--max-reply-bytes 100", "larger than 100 bytes"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := newAPI(t, "sqlite", 25)
+			a.set(func() { a.says = c.says })
+			a.Run(strings.Fields("sync "+c.flags)...).Exits(2, c.want)
+			a.TargetHas("SELECT name FROM sqlite_master WHERE name = 'items'")
+		})
+	}
+}
+
+// shift removes the first item once the first page has been served, so that the second page skips one.
+func (a *api) shift() {
+	a.set(func() {
+		done := false
+		a.before = func(_ http.ResponseWriter, r *http.Request) bool {
+			if r.URL.Query().Get("offset") == "2" && !done {
+				a.items, done = a.items[1:], true
+			}
+			return false
+		}
+	})
+}
+
+func TestARowThatShiftedPagesMissIsNotDeleted(t *testing.T) {
+	t.Parallel()
+	for name, flags := range map[string]string{"second pass": "sync", "lookup": "sync --record-url /items/{id}", "new epoch": "snapshot --apply"} {
+		t.Run(name, func(t *testing.T) {
+			a := newAPI(t, "pg", 6)
+			a.set(func() { a.most = 2 })
+			a.OK("sync", "--paging", "offset")
+			a.shift()
+			args := strings.Fields(flags + " --paging offset")
+			a.OK(args...).Has("deleted=0")
+			a.TargetHas("SELECT id FROM items WHERE id = 3", "3")
+			if passes, lookups := a.asked("offset=0"), a.asked("/items/3"); passes+lookups != 2 || (lookups == 1) != (name == "lookup") {
+				t.Fatalf("%d passes and %d lookups", passes, lookups)
+			}
+			a.OK(args...)
+			a.inStep()
+		})
+	}
+}
+
+func TestAFirstLoadThatSeesItsTotalMoveReadsAgain(t *testing.T) {
+	a := newAPI(t, "sqlite", 6)
+	a.set(func() { a.most, a.says = 2, "total" })
+	a.shift()
+	a.OK("sync", "--paging", "offset")
+	a.TargetHas("SELECT id FROM items WHERE id > 1", "2", "3", "4", "5", "6")
+}
+
+func TestAMisspeltRecordURLConfirmsNoDelete(t *testing.T) {
+	a := newAPI(t, "sqlite", 5)
+	a.OK("sync")
+	a.set(func() { a.remove(2) })
+	a.Run("sync", "--record-url", "/item/{id}").Exits(2, "cannot confirm a delete")
+	a.OK("sync", "--record-url", a.url+"/items/{id}").Has("deleted=1")
+	a.inStep()
+}
+
+func TestWatermarkAsksOnlyForChanges(t *testing.T) {
+	a := newAPI(t, "mariadb", 30)
+	a.set(func() { a.says, a.items[29].Updated = "header", "2021-01-01T00:00:00Z" })
+	since := []string{"--since-param", "since", "--cursor", "updated_at"}
+	a.OK(append(since, "sync")...).Has("mode=watermark", "inserted=30")
+	a.set(func() {
+		a.remove(2)
+		a.items[4].Name, a.items[4].Updated = "changed", "2021-01-01T00:00:00Z"
+		a.items = append(a.items, item{31, "new", "2021-06-01T12:00:00Z"})
+	})
+	a.OK(append(since, "incr", "--apply")...).Has("inserted=1", "updated=1", "deleted=0")
+	if all, recent := a.asked("/items"), a.asked("since=2020-12-31T23%3A54%3A59Z"); all != 1 || recent != 1 {
+		t.Fatalf("requests: %q", a.requests)
+	}
+	a.OK(append(since, "wheel-scan", "--all", "--apply")...).Has("deleted=1")
+	a.inStep()
+	a.OK("diff").Has("status=equal")
+}
+
+func TestProbeTestsThePaging(t *testing.T) {
+	a := newAPI(t, "sqlite", 25)
+	a.set(func() { a.says = "total" })
+	probe := []string{"probe", "--paging", "offset", "--page-size", "500"}
+	a.OK(probe...).Exits(0, "capped at 10", "a total of 25", "a stable order", "two whole passes", "Pages may shift").Has("rows=25", "mode=wheel")
+	a.set(func() {
+		a.says, a.most = "", 100
+		a.before = func(http.ResponseWriter, *http.Request) bool {
+			a.items = append(a.items[1:], a.items[0])
+			return false
+		}
+	})
+	a.OK(probe...).Exits(0, "no stable order", "gives no total")
+	if files := a.stateFiles(); len(files) > 0 {
+		t.Fatalf("probe made %v", files)
+	}
+}
