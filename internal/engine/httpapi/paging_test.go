@@ -41,12 +41,12 @@ func TestEachStyleReadsPastACappedPageSize(t *testing.T) {
 func TestPagingThatCannotBeRightIsAnError(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ says, flags, want string }{
-		"ignored parameter": {"", "--paging offset --page-param skip", "page 2 repeats an earlier one"},
+		"ignored parameter": {"", "--paging offset --page-param skip", "page 2 repeats the keys"},
 		"unused token":      {"token", "", "meta.next_token speaks of further pages"},
 		"misspelt token":    {"token", "--paging cursor --next meta.nxt", "meta.next_token speaks of further pages"},
 		"short of total":    {"total", "", "counts 25 records, and its pages had 10"},
 		"misspelt records":  {"", "--records dta", "no list of records at dta"},
-		"key in one page":   {"header", "--key updated_at", "more than one"},
+		"key in one page":   {"", "--key updated_at", "page 1 record 1 and page 1 record 2"},
 		"large reply":       {"", "--max-reply-bytes 100", "larger than 100 bytes"},
 	} {
 		t.Run(name, func(t *testing.T) {

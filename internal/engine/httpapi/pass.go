@@ -128,7 +128,7 @@ func (s *pass) add(p *page, asked time.Time) (err error) {
 	}
 	switch {
 	case e.Count > 0 && s.seen[e.Keys] && !(s.style() == byKey && e.Next.Done):
-		return fault.Fail("check --paging and --page-param", "GET %s: page %d repeats an earlier one, so the API does not page as it is asked to", shown(p.url), s.number+1)
+		return fault.Fail("check --paging and --page-param, and that --key is unique", "GET %s: page %d repeats the keys of an earlier one", shown(p.url), s.number+1)
 	case e.Count == 0 && s.empty == mostEmpty:
 		return fault.Fail("check --next and --has-more", "GET %s: %d pages in a row are empty, and promise more", shown(p.url), mostEmpty)
 	}
