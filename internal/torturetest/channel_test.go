@@ -12,7 +12,7 @@ import (
 	"etlctl/internal/clitest"
 )
 
-const killed = "processes killed"
+const killed, rebuilt = "processes killed", "tables rebuilt"
 
 // channel is commands of which one at a time is running, as from one line of a crontab.
 type channel []string
@@ -92,11 +92,8 @@ func (r *round) suffer(random *rand.Rand, command string, lasts time.Duration) t
 	return took
 }
 
-var (
-	// alarming is what no fault here excuses: a panic, damage, or a call for an approval.
-	alarming = regexp.MustCompile(`panic|goroutine \d|damaged|cannot be read|does not read back|--adopt|--accept-change|--allow-mass-delete`)
-	numbers  = regexp.MustCompile(`\d+`)
-)
+// alarming is what no fault here excuses: a panic, damage, or a call for an approval.
+var alarming = regexp.MustCompile(`panic|goroutine \d|damaged|cannot be read|does not read back|--adopt|--accept-change|--allow-mass-delete`)
 
 func (r *round) inspect(result *clitest.Result) {
 	if r.count("processes run", 1); alarming.MatchString(result.Stdout + result.Stderr) {
@@ -109,8 +106,10 @@ func (r *round) inspect(result *clitest.Result) {
 	r.count(fmt.Sprint("processes that exited ", result.Code), 1)
 	for _, o := range result.Objects() {
 		if _, cause, ok := strings.Cut(o["notes"], "recovering: "); ok {
-			cause, _, _ = strings.Cut(cause, `"`)
-			r.count("recoveries: "+numbers.ReplaceAllString(cause, "N"), 1)
+			// Only the restored state calls for one. Any other could hide a lost row.
+			if r.count(rebuilt, 1); r.own.get(rebuilt) > len(tables) {
+				r.find("%s was rebuilt: %s", o["table"], cause)
+			}
 		}
 		r.count("new epochs that went live", strings.Count(o["notes"], "is live"))
 	}
