@@ -61,9 +61,13 @@ const pipedRows = 20_000
 
 // load reads a new epoch, or with resume the rest of an unfinished one.
 func (j *job) load(ctx context.Context, resume bool) error {
+	decided := j.record
 	return j.leased(state.SnapshotLease, func() error {
 		if err := cmp.Or(j.refresh(ctx), j.open(ctx), j.mayReplace(ctx)); err != nil {
 			return err
+		}
+		if j.record.Lineage != decided.Lineage || j.record.Phase != decided.Phase {
+			return queue.ErrSuperseded
 		}
 		after := j.record.Snapshot.After
 		j.progress.begin("snapshot", j.Table.Rows-int64(min(len(after), 1))*j.record.Sum.Count)
@@ -76,9 +80,10 @@ func (j *job) load(ctx context.Context, resume bool) error {
 		}
 		read := func() error { return snapshot.Read(ctx, j.q, after, j.Settings.MaxTransactionAge) }
 		var err error
-		// Only the whole read shows that a declared key is one. A small table leaves the target alone until then.
+		// Only the whole read shows that a declared key is one. The target is left alone until then, unless
+		// this is a large drop.
 		proven := len(j.task.Key) == 0 && j.Table.Drop == nil || j.q.Origin.Pageable()
-		if proven || j.Table.Rows >= pipedRows {
+		if proven || j.Table.Drop != nil && j.Table.Rows >= pipedRows {
 			err = j.piped(ctx, read)
 		} else {
 			err = read()
