@@ -18,6 +18,7 @@ type Source interface {
 	look(context.Context, *batch, *sightings) error
 	// costly says that looks should be few and large.
 	costly() bool
+	// release frees what the scan left.
 	release()
 }
 
@@ -61,6 +62,8 @@ func (c *Comparison) Run(ctx context.Context) (Report, error) {
 		c.strip, err = newStrip(c.samples)
 	}
 	if err == nil {
+		c.Source.release()
+		c.Target.release()
 		err = c.settle(ctx, scanned)
 	}
 	if err != nil {

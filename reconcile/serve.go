@@ -226,7 +226,9 @@ func (s *server) look(ctx context.Context, p *payload) error {
 	if err == nil {
 		err = s.table.look(ctx, b, &s.seen)
 	}
-	if err != nil || !withRows && believed == vouch(b, func(i int) uint64 { return s.seen.all[i].mark }) {
+	// A mark does not tell how often a key repeats.
+	repeats := slices.ContainsFunc(s.seen.all, func(seen sighting) bool { return seen.rows > 1 })
+	if err != nil || !withRows && !repeats && believed == vouch(b, func(i int) uint64 { return s.seen.all[i].mark }) {
 		return err
 	}
 	for i := 0; i < len(b.suspects) && err == nil; i++ {

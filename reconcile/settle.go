@@ -21,7 +21,7 @@ const (
 	// and changes back.
 	mostPolled = 20_000
 	// cheapBatch and costlyBatch are the suspects of one look.
-	cheapBatch, costlyBatch = 20_000, 200_000
+	cheapBatch, costlyBatch = 20_000, 100_000
 )
 
 // judge decides what becomes of suspects.

@@ -96,7 +96,7 @@ for purpose; do
 		fi
 		;;
 	bench)
-		debian $servers pgcopydb:pgcopydb pgloader:pgloader
+		debian $servers pgcopydb:pgcopydb pgloader:pgloader pt-table-sync:percona-toolkit
 		;;
 	lint)
 		if have micromamba; then

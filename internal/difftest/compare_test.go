@@ -116,6 +116,8 @@ func TestDuplicateNullAndNoKeys(t *testing.T) {
 		p.Target.Exec(t, "INSERT INTO t VALUES (1,'a'), (1,'a'), (2,'x')", "UPDATE t SET s = 'f' WHERE s = 'e'")
 		different(p.CLI).Has("missing=1", "extra=4", "changed=0")
 		different(p.CLI, "--key", "id").Has("missing=1", "extra=4", "changed=0", `duplicateKeys={"source":1,"target":2}`)
+		different(apart(p), serving(p, "")).Has("missing=1", "extra=4", "changed=0")
+		different(apart(p), serving(p, "--key id")).Has("missing=1", "extra=4", "changed=0", `duplicateKeys={"source":1,"target":2}`)
 		p.OK("diff", "--repair")
 		p.Same("SELECT * FROM t")
 	})

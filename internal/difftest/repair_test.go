@@ -75,6 +75,7 @@ func TestRepairLosesNothingThatItCannotWriteBack(t *testing.T) {
 	p.Target.Exec(t, "CREATE TABLE t (id int, s varchar(3), note text)", "INSERT INTO t VALUES (1, 'a', 'mine')")
 	p.Run("diff", "--repair", "--exclude-column", "note").Exits(3, "note is not compared")
 	p.Target.Exec(t, "ALTER TABLE t DROP note")
+	p.Run("diff", "--repair", "--where", "s <> ''").Exits(3, "only some of its rows")
 	p.Run("diff", "--repair").Exits(3, "too long for")
 	p.TargetHas("SELECT * FROM t", "1|a")
 	p.Target.Exec(t, "ALTER TABLE t ALTER s TYPE text")

@@ -82,7 +82,7 @@ func (m *mending) check() error {
 	switch {
 	case len(live.Referrers) > 0:
 		why = live.Referrers[0].Child.String() + " refers to it"
-	case m.replace && (m.targetWhere != "" || t.Rules.Where != "" && m.task == nil):
+	case m.targetWhere != "":
 		why = "only some of its rows are compared"
 	case m.replace && m.sides.origin == nil:
 		why = "the source's other rows are on another host"
