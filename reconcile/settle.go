@@ -1,11 +1,13 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"github.com/zeebo/xxh3"
+	"golang.org/x/sync/errgroup"
 
 	"etlctl/internal/pace"
 	"etlctl/internal/row"
@@ -24,25 +26,26 @@ const (
 	cheapBatch, costlyBatch = 20_000, 100_000
 )
 
+// look is what both sides had of a batch, and when, counted from the end of the scans.
+type look struct {
+	seen         [2]sightings
+	began, ended time.Duration
+}
+
 // judge decides what becomes of suspects.
 type judge struct {
 	*Comparison
-	// scanned is when the scans ended, and began and ended are the times of the current look from then.
-	scanned      time.Time
-	began, ended time.Duration
+	*look
 	// last says that a suspect which has not settled is in flight.
 	last    bool
 	pending *suspects
-	seen    [2]sightings
 	found   Difference
 	buf     []byte
 }
 
 // settle reads the suspects again until each is a difference, is gone, or has kept changing for two settling times.
 func (c *Comparison) settle(ctx context.Context, scanned time.Time) (err error) {
-	j := &judge{Comparison: c, scanned: scanned}
-	defer j.seen[inSource].store.reset()
-	defer j.seen[inTarget].store.reset()
+	j := &judge{Comparison: c}
 	size, costly := cheapBatch, c.Source.costly() || c.Target.costly()
 	if costly {
 		size = costlyBatch
@@ -58,19 +61,38 @@ func (c *Comparison) settle(ctx context.Context, scanned time.Time) (err error) 
 			return err
 		}
 		j.pending, j.last = &suspects{}, round > 0 && time.Since(scanned) >= 2*c.Settle
-		err = c.suspects.batches(size, func(b *batch) error { return j.batch(ctx, b) })
+		err = j.round(ctx, size, scanned)
 		c.suspects.reset()
 		c.suspects = j.pending
 	}
 	return err
 }
 
-func (j *judge) batch(ctx context.Context, b *batch) error {
-	j.began = time.Since(j.scanned)
-	err := both(ctx, func(ctx context.Context) error { return j.Source.look(ctx, b, &j.seen[inSource]) },
-		func(ctx context.Context) error { return j.Target.look(ctx, b, &j.seen[inTarget]) })
-	j.ended = time.Since(j.scanned)
-	for i := 0; i < len(b.suspects) && err == nil && j.Settle < j.Patience; i++ {
+// round judges each batch while the next is being read.
+func (j *judge) round(ctx context.Context, size int, scanned time.Time) error {
+	var judging errgroup.Group
+	next, current := &look{}, &look{}
+	err := j.suspects.batches(size, func(b *batch) error {
+		next.began = time.Since(scanned)
+		err := both(ctx, func(ctx context.Context) error { return j.Source.look(ctx, b, &next.seen[inSource]) },
+			func(ctx context.Context) error { return j.Target.look(ctx, b, &next.seen[inTarget]) })
+		next.ended = time.Since(scanned)
+		if err = cmp.Or(judging.Wait(), err); err == nil {
+			j.look, current, next = next, next, current
+			judging.Go(func() error { return j.batch(b) })
+		}
+		return err
+	})
+	err = cmp.Or(err, judging.Wait())
+	for _, l := range []*look{next, current} {
+		l.seen[inSource].store.reset()
+		l.seen[inTarget].store.reset()
+	}
+	return err
+}
+
+func (j *judge) batch(b *batch) (err error) {
+	for i := 0; i < len(b.suspects) && j.Settle < j.Patience; i++ {
 		if j.marks(i) != b.suspects[i].marks {
 			j.Settle = j.Patience
 		}

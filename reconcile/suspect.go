@@ -33,16 +33,18 @@ func (l *suspects) add(s suspect) error {
 	return l.push(l.head, s.id)
 }
 
-// batches calls use with the suspects in order, at most size at a time.
+// batches calls use with the suspects in order, at most size at a time. A batch is valid until the next call returns.
 func (l *suspects) batches(size int, use func(*batch) error) error {
-	b := &batch{}
+	b, before := &batch{}, &batch{}
 	flush := func() error {
 		if len(b.suspects) == 0 {
 			return nil
 		}
-		defer b.reset()
 		b.index()
-		return use(b)
+		err := use(b)
+		b, before = before, b
+		b.reset()
+		return err
 	}
 	err := l.walk(func(record []byte) error {
 		word := func() (w uint64) {

@@ -123,3 +123,21 @@ func TestQueuedRowsAreInFlightAgainstTheState(t *testing.T) {
 	p.OK("apply")
 	p.OK("diff").Has("inFlight=0", "targetRows=2")
 }
+
+func TestAwkwardValuesSurviveEveryWayOfRepair(t *testing.T) {
+	clitest.Pairs(t, func(t *testing.T, p *pair) {
+		p.Source.Exec(t, `CREATE TABLE t (id uuid, code char(4), j jsonb, b bytea, d numeric(30,10), f real, at timestamptz, day date, span interval,
+			ok bool, list int[], s text, PRIMARY KEY (id, code))`,
+			`INSERT INTO t VALUES (gen_random_uuid(), 'a', '{"b": 1.0, "a": 9007199254740993}', '\x00ff27', 12345678901234567890.0123456789, 0.1,
+			'2026-03-29 01:30:00.000001Z', '0007-03-02', '-100:30:00', true, '{1,NULL}', E'\\''\r\n;'), (gen_random_uuid(), '', NULL, '', 0, 0, NULL, NULL, NULL, NULL, NULL, '')`)
+		runScript(p, p.Run("diff", "--repair", "--dry-run").Exits(1).Stdout)
+		p.OK("diff").Has("targetRows=2")
+		p.Target.Exec(t, "UPDATE t SET s = 'x', b = NULL")
+		runScript(p, p.Run("diff", "--repair", "--dry-run").Exits(1, "UPDATE").Stdout)
+		p.OK("digest", "--output", "d", "--capacity", "5")
+		apart(p).OK("diff", "--digest", "d")
+		p.Target.Exec(t, "DELETE FROM t WHERE s = ''", "UPDATE t SET d = NULL")
+		apart(p).OK("diff", serving(p, ""), "--repair").Has(`repaired={"missing":1,"extra":0,"changed":1}`)
+		p.TargetHas("SELECT d FROM t WHERE s <> ''", "12345678901234567890.0123456789")
+	}, "pg>pg18", "pg>mariadb", "pg>mysql", "pg>sqlite")
+}
