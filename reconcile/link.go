@@ -29,7 +29,7 @@ func (l *Link) Bytes() int64 { return l.wire.sent + l.wire.received }
 
 func (l *Link) fail(err error) error {
 	const remedy = "check that it runs etlctl digest --serve --source URL, and that nothing else there writes to standard output"
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = errors.New("it ended without an answer")
 	}
 	l.broken = fault.New(fault.Failed, fmt.Errorf("the source command: %w", err), cmp.Or(fault.RemedyOf(err), remedy))

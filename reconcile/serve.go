@@ -51,7 +51,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, host Host) error {
 	defer s.close()
 	for {
 		kind, request, err := s.receive()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			// The greeting that goes with this tells the other end our version.

@@ -17,6 +17,14 @@ var diffCases = []benchCase{
 	{"diff-long-keys", diffLongKeys},
 }
 
+// twoCopies returns the shared table on PostgreSQL, and a copy that this case may change.
+func (l *lab) twoCopies(rows int) (source, target database, err error) {
+	if source, err = l.orders("pg", rows); err == nil {
+		target, err = l.copyOfOrders(rows)
+	}
+	return source, target, err
+}
+
 // exitsWith makes an error of every outcome of a command but this exit code.
 func exitsWith(code int, err error) error {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == code {
@@ -59,11 +67,7 @@ func diffPercona(l *lab) ([]result, error) {
 // diffWire has tee copy what passes each way, on a table of twice the size.
 func diffWire(l *lab) (results []result, err error) {
 	rows := 2 * l.rows
-	source, err := l.orders("pg", rows)
-	if err != nil {
-		return nil, err
-	}
-	target, err := l.copyOfOrders(rows)
+	source, target, err := l.twoCopies(rows)
 	if err != nil {
 		return nil, err
 	}
@@ -101,11 +105,7 @@ func (l *lab) size(files ...string) (bytes float64, err error) {
 func digestFile(l *lab) ([]result, error) {
 	const capacity = 10_000
 	rows := 2 * l.rows
-	source, err := l.orders("pg", rows)
-	if err != nil {
-		return nil, err
-	}
-	target, err := l.copyOfOrders(rows)
+	source, target, err := l.twoCopies(rows)
 	if err != nil {
 		return nil, err
 	}

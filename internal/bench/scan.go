@@ -33,11 +33,7 @@ func wheelIdle(l *lab) ([]result, error) {
 }
 
 func diff(l *lab, changes int, must float64) ([]result, error) {
-	source, err := l.orders("pg", l.rows)
-	if err != nil {
-		return nil, err
-	}
-	target, err := l.copyOfOrders(l.rows)
+	source, target, err := l.twoCopies(l.rows)
 	if err != nil {
 		return nil, err
 	}
