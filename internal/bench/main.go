@@ -23,7 +23,7 @@ type benchCase struct {
 	run  func(*lab) ([]result, error)
 }
 
-var cases = slices.Concat(snapshotCases, scanCases, diffCases, incrCases, logCases, footprintCases, shapeCases)
+var cases = slices.Concat(snapshotCases, scanCases, diffCases, incrCases, logCases, footprintCases, shapeCases, fileCases)
 
 func main() {
 	log.SetFlags(log.Ltime)

@@ -21,6 +21,7 @@ var fileSettings = []Setting{
 	define(Records, "delimiter", "", "`character` between fields, or tab (default: found out)", delimiter(func(s *Settings) *string { return &s.Choices.Format.Delimiter })),
 	define(Records, "quote", "", "`quoting` of fields: double (the default) or none", word(func(s *Settings) *string { return &s.Choices.Format.Quote }, "", "double", "none")),
 	define(Records, "header-line", "", "`number` of the header's line (default: found out)", number(func(s *Settings) *int64 { return &s.Choices.Format.HeaderLine }, 0, 1000)),
+	define(Records, "footer", "", "`text` that starts the line after the last row, or none", text(func(s *Settings) *string { return &s.Choices.Format.Footer })),
 	define(Records, "empty", "", "`rule` for empty fields: unquoted (the default; only those without quotes are NULL), null or text",
 		word(func(s *Settings) *string { return &s.Choices.Format.Empty }, "", "unquoted", "null", "text")),
 	define(Records, "null", "", "`texts` that stand for NULL, such as NA", columns(func(s *Settings) *[]string { return &s.Choices.Format.Nulls })),

@@ -187,6 +187,7 @@ func (sub *Subject) inheritFormat(was source.Format) {
 	keep(s, "delimiter", &now.Delimiter, was.Delimiter)
 	keep(s, "quote", &now.Quote, was.Quote)
 	keep(s, "header-line", &now.HeaderLine, was.HeaderLine)
+	keep(s, "footer", &now.Footer, was.Footer)
 	keep(s, "empty", &now.Empty, was.Empty)
 	keep(s, "null", &now.Nulls, was.Nulls)
 	keep(s, "date-order", &now.DateOrder, was.DateOrder)

@@ -167,11 +167,11 @@ func (c *csvReader) Fields() (*flat.Header, []row.Value, error) {
 	values, width := c.fields(), len(c.header.Names)
 	// Columns that have no name and no values are a spreadsheet's padding.
 	if n := len(values); n != width && (n < width || n > c.width || slices.ContainsFunc(values[width:], func(v row.Value) bool { return len(v.Bytes) > 0 })) {
-		remedy := "put fields that hold the delimiter in quotes, or check --delimiter and --header-line"
+		remedy := "put fields that hold the delimiter in quotes, or check --delimiter, --header-line and --footer"
 		if n < width && !c.terminated {
 			remedy = "the file may be cut short: run again once it is complete"
 		}
-		return nil, nil, fault.Fail(remedy, "%s has %d fields, and the header has %d", c.Place(), n, width)
+		return nil, nil, fault.Fail(remedy, "%s has another number of fields than the header: %d, not %d", c.Place(), n, width)
 	}
 	for i := range width {
 		v := &values[i]
@@ -190,35 +190,4 @@ func (c *csvReader) isNull(v row.Value) bool {
 		return c.empty == "null" || c.empty != "text" && !quoted
 	}
 	return !quoted && slices.Contains(c.nulls, string(v.Bytes))
-}
-
-func scanCSV(w *flat.Window, name string, d dialect, header *flat.Header, visit func(flat.Record) error) (ending, error) {
-	c := &csvReader{Window: w, dialect: d, name: name, header: header}
-	if err := c.skipLines(d.headerLine - 1); err != nil {
-		return midLine, err
-	}
-	more, err := c.next()
-	for more && err == nil {
-		if more, err = c.next(); more {
-			err = visit(c)
-		}
-	}
-	if c.terminated {
-		return lineEnd, err
-	}
-	return midLine, err
-}
-
-// skipLines passes lines above the header, whose quotes need not pair.
-func (c *csvReader) skipLines(n int) error {
-	for c.lines < n && (len(c.Rest) > 0 || !c.Ended) {
-		if end := bytes.IndexByte(c.Rest, c.newline); end >= 0 {
-			c.Rest, c.lines = c.Rest[end+1:], c.lines+1
-		} else if c.Ended {
-			c.Rest = nil
-		} else if err := c.More(c.Place); err != nil {
-			return err
-		}
-	}
-	return nil
 }

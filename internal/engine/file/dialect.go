@@ -21,7 +21,7 @@ type dialect struct {
 	quotes, padded bool
 	// headerLine counts from 1. width is the header's fields, nameless ones at its end included.
 	headerLine, width int
-	empty             string
+	empty, footer     string
 	nulls             []string
 }
 
@@ -47,7 +47,7 @@ type headRecord struct {
 // the first that has more than one value, so that a title is passed over.
 func findDialect(w *flat.Window, name, syntax string, b source.Binding) (dialect, *flat.Header, error) {
 	f := b.Format
-	d := dialect{newline: '\n', quotes: f.Quote != "none", headerLine: int(f.HeaderLine), empty: f.Empty, nulls: f.Nulls}
+	d := dialect{newline: '\n', quotes: f.Quote != "none", headerLine: int(f.HeaderLine), empty: f.Empty, footer: f.Footer, nulls: f.Nulls}
 	if n := bytes.IndexAny(w.Rest, "\r\n"); n >= 0 && w.Rest[n] == '\r' && !bytes.HasPrefix(bytes.TrimLeft(w.Rest[n:], "\r"), []byte("\n")) {
 		d.newline = '\r'
 	}

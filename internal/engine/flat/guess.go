@@ -24,7 +24,7 @@ type guess struct {
 	// candidates are in order of preference. A new column loses each at its first miss, and is text when none is left.
 	candidates []candidate
 	seen       int
-	// commas, nested and untyped say that some field had a comma, was a document, or had no type.
+	// commas, nested and untyped say that some field had a comma or a separator that only numbers have, was a document, or had no type.
 	// truths has a bit for false and for true.
 	commas, nested, untyped bool
 	truths                  int64
@@ -84,7 +84,7 @@ func (g *guess) observe(v row.Value, at Record) {
 	}
 	g.nested, g.untyped = g.nested || v.Kind == row.JSON, g.untyped || v.Kind == Untyped
 	if g.seen++; g.seen == 1 || g.century.text != "" {
-		if g.century.text == "" && v.Kind == Untyped && lacksCentury(trimmed(v.Bytes)) {
+		if g.century.text == "" && lacksCentury(trimmed(v.Bytes)) {
 			g.century = sighting{string(v.Bytes), at.Place()}
 		} else if !lacksCentury(trimmed(v.Bytes)) {
 			g.century = sighting{}
@@ -110,7 +110,7 @@ func (g *guess) observe(v row.Value, at Record) {
 			g.doubt = sighting{string(v.Bytes), at.Place()}
 		}
 	}
-	g.commas = g.commas || v.Kind == Untyped && bytes.IndexByte(v.Bytes, ',') >= 0
+	g.commas = g.commas || v.Kind == Untyped && bytes.ContainsAny(v.Bytes, ",'’\u00a0\u202f")
 	if g.fresh() {
 		g.candidates = slices.DeleteFunc(g.candidates, func(c candidate) bool { return c.misses > 0 })
 	}
@@ -119,7 +119,7 @@ func (g *guess) observe(v row.Value, at Record) {
 // evident reports whether the best candidate takes a field that all the others must take alike.
 func (g *guess) evident(v row.Value) bool {
 	best := &g.candidates[0]
-	if best.spelling != plain || best.kind == row.Bool || best.kind == row.Decimal && g.has(comma) {
+	if best.spelling != plain || best.kind == row.Bool || best.kind.IsNumber() && g.has(comma) && bytes.IndexByte(v.Bytes, '.') >= 0 {
 		return false
 	}
 	_, ok := best.read(v)
@@ -184,7 +184,12 @@ func (g *guess) settle(m marks) (reading, error) {
 	case g.doubt.text == "" || best[0].told:
 	case rival(dayFirst) >= 0 && rival(monthFirst) >= 0:
 		return text, g.ambiguous(g.doubt, "may have its day or its month first", "--date-order dmy or --date-order mdy")
-	case rival(comma) >= 0 && rival(point) >= 0 && (rival(plain) < 0 || m.comma || m.regional && !m.point):
+	case rival(comma) < 0 || rival(point) < 0:
+	case m.comma && !m.point:
+		return best[rival(comma)].reading, nil
+	case m.point && !m.comma && rival(plain) < 0:
+		return best[rival(point)].reading, nil
+	case rival(plain) < 0 || m.comma || m.regional && !m.point:
 		return text, g.ambiguous(g.doubt, "may have a decimal mark or one for thousands", "--decimal point or --decimal comma")
 	}
 	return best[max(0, rival(plain))].reading, nil

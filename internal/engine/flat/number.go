@@ -37,13 +37,20 @@ func plainNumber(text []byte) (whole, ok bool) {
 	return false, true
 }
 
+// withoutPointZero is for the integers of programs that have only floats.
+func withoutPointZero(text []byte) []byte { return bytes.TrimSuffix(text, []byte(".0")) }
+
+// minusSigns are what may stand before and after a negative number.
+var minusSigns = [...][2]string{{"-", ""}, {"−", ""}, {"(", ")"}, {"", "-"}}
+
 // respellNumber returns text, whose decimal mark is mark and whose thousands may be set apart, as a plain number.
 func respellNumber(text []byte, mark byte) ([]byte, bool) {
 	out := make([]byte, 0, len(text))
-	if rest, negative := bytes.CutPrefix(text, []byte("-")); negative {
-		out, text = append(out, '-'), rest
-	} else if rest, negative := bytes.CutPrefix(text, []byte("−")); negative {
-		out, text = append(out, '-'), rest
+	for _, sign := range minusSigns {
+		if rest, ok := bytes.CutPrefix(text, []byte(sign[0])); ok && bytes.HasSuffix(rest, []byte(sign[1])) {
+			out, text = append(out, '-'), rest[:len(rest)-len(sign[1])]
+			break
+		}
 	}
 	n := digits(text)
 	out, text = append(out, text[:n]...), text[n:]

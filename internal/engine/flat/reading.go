@@ -79,12 +79,12 @@ func (r *reading) read(v row.Value) (row.Value, bool) {
 		return asText(v), true
 	case v.Kind == r.kind && (v.Kind != row.Decimal || !bytes.ContainsAny(v.Bytes, "eE")):
 		return v, true
-	case v.Kind == row.Decimal && (r.kind == row.Decimal || r.kind == row.Int && !bytes.ContainsAny(v.Bytes, ".eE")):
+	case v.Kind == row.Decimal && (r.kind == row.Decimal || r.kind == row.Int && !bytes.ContainsAny(withoutPointZero(v.Bytes), ".eE")):
 		v = row.Parse(r.kind, v.Bytes)
 		return v, v.Kind == r.kind
 	case r.kind == row.JSON && v.Kind != Untyped:
 		return asJSON(v), true
-	case v.Kind != Untyped && (v.Kind != row.Text || !r.kind.IsTime() || r.spelling != plain && !r.told):
+	case v.Kind != Untyped && (v.Kind != row.Text || !r.kind.IsTime()):
 		return v, false
 	}
 	text := trimmed(v.Bytes)
@@ -116,6 +116,9 @@ func (r *reading) respell(text []byte) ([]byte, bool) {
 
 func (r *reading) number(text []byte) (row.Value, bool) {
 	text, spelled := r.respell(text)
+	if r.kind != row.Decimal {
+		text = withoutPointZero(text)
+	}
 	whole, ok := plainNumber(text)
 	if !spelled || !ok || r.kind != row.Decimal && !whole {
 		return row.Value{}, false
