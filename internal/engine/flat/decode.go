@@ -57,6 +57,9 @@ func (d *decoder) cell(col int) (row.Value, error) {
 // add appends a row of the given columns.
 func (d *decoder) add(rows *row.Chunk, columns []int) error {
 	for _, col := range columns {
+		if at := d.at[col]; at >= 0 && d.values[at].Kind == Untyped && d.addUsual(rows, col, d.values[at].Bytes) {
+			continue
+		}
 		v, err := d.cell(col)
 		if err != nil {
 			return err
