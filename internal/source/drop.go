@@ -50,8 +50,9 @@ type Binding struct {
 	Named []string
 	// Thorough takes the types from every row, where otherwise the stored types or the first rows would do.
 	Thorough bool
-	// Last is what earlier runs have taken.
+	// Last is what earlier runs have taken, and Rows how many that came to.
 	Last Intake
+	Rows int64
 	// Since is the cursor's value from which the next changes will be asked for; NULL where there is none.
 	Since row.Value
 	// Dir is where an unfinished read may be kept for the next run; "" keeps none.

@@ -144,6 +144,12 @@ func checkEnds(b source.Binding, readers []*reader, o flat.Outline) error {
 	if len(b.Last.Ends) == 1 && o.Ascending && slices.Compare(o.Ends[len(o.Ends)-1], o.Missing[0]) > 0 {
 		return nil
 	}
+	lacked := "the key " + o.Missing[0].String() + ","
+	if len(b.Key) == 0 {
+		if lacked = "the row"; o.Rows >= b.Rows {
+			return nil // without a key, an edit looks the same
+		}
+	}
 	return fault.Ask("if it is complete, run again with --allow-mass-delete; to take every drop for complete, give --done-marker or --assume-complete",
-		"%s may be cut short, so nothing of it was sent: it lacks the key %s, with which the last drop ended", readers[len(readers)-1].name, o.Missing[0])
+		"%s may be cut short, so nothing of it was sent: it lacks %s with which the last drop ended", readers[len(readers)-1].name, lacked)
 }

@@ -2,7 +2,6 @@ package file
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -59,11 +58,8 @@ func (in *input) guarded(call func() error) (err error) {
 // parquetRecord is the current row of a Parquet file.
 type parquetRecord struct {
 	*reader
-	schema  *parquet.Schema
-	columns []parquetColumn
-	// field has the top-level field of each leaf column.
-	field  []int
-	nested bool
+	fields []*nest
+	leaves [][]parquet.Value
 	number int64
 	row    parquet.Row
 	values []row.Value
@@ -71,12 +67,9 @@ type parquetRecord struct {
 
 func (r *reader) scanParquet(ctx context.Context, visit func(flat.Record) error) error {
 	return r.openParquet(ctx, func(f *parquet.File) error {
-		p := &parquetRecord{reader: r, schema: f.Schema(), values: make([]row.Value, len(r.header.Names))}
-		for _, field := range p.schema.Fields() {
-			p.columns = append(p.columns, columnOf(field))
-		}
-		for _, path := range p.schema.Columns() {
-			p.field = append(p.field, row.MatchName(r.header.Names, path[0]))
+		p := &parquetRecord{reader: r, values: make([]row.Value, len(r.header.Names))}
+		for _, field := range f.Schema().Fields() {
+			p.fields = append(p.fields, newNest(field, 0, 0))
 		}
 		for _, group := range f.RowGroups() {
 			if err := p.scanGroup(group, visit); err != nil {
@@ -118,34 +111,24 @@ func (p *parquetRecord) Place() string { return fmt.Sprintf("%s row %d", p.name,
 
 // Fields implements flat.Record.
 func (p *parquetRecord) Fields() (*flat.Header, []row.Value, error) {
-	clear(p.values)
-	for _, v := range p.row {
-		if i := p.field[v.Column()]; p.columns[i].value == nil {
-			p.nested = true
-		} else if !v.IsNull() {
-			p.values[i] = p.columns[i].value(v)
-		}
-	}
-	if !p.nested {
-		return p.header, p.values, nil
-	}
-	return p.header, p.values, p.guarded(p.documents)
-}
-
-// documents fills in the lists, maps and groups, as JSON.
-func (p *parquetRecord) documents() error {
-	whole := map[string]any{}
-	if err := p.schema.Reconstruct(&whole, p.row); err != nil {
-		return err
-	}
-	for i, name := range p.header.Names {
-		if p.columns[i].value == nil && whole[name] != nil {
-			text, err := json.Marshal(whole[name])
-			if err != nil {
-				return fmt.Errorf("the column %s of row %d has no JSON form", name, p.number)
+	p.leaves = p.leaves[:0]
+	p.row.Range(func(_ int, values []parquet.Value) bool {
+		p.leaves = append(p.leaves, values)
+		return true
+	})
+	return p.header, p.values, p.guarded(func() error {
+		leaves := p.leaves
+		for i, f := range p.fields {
+			switch first := leaves[0][0]; {
+			case !f.Repeated() && first.DefinitionLevel() < f.defined:
+				p.values[i] = row.Value{}
+			case f.Leaf() && !f.Repeated():
+				p.values[i] = f.value(first)
+			default:
+				p.values[i] = row.Value{Kind: row.JSON, Bytes: f.append(nil, leaves[:f.leaves])}
 			}
-			p.values[i] = row.Value{Kind: row.JSON, Bytes: text}
+			leaves = leaves[f.leaves:]
 		}
-	}
-	return nil
+		return nil
+	})
 }

@@ -35,6 +35,10 @@ func columnOf(field parquet.Field) parquetColumn {
 	if !field.Leaf() || field.Repeated() {
 		return parquetColumn{Type: row.Type{Kind: row.JSON}}
 	}
+	return leafOf(field)
+}
+
+func leafOf(field parquet.Field) parquetColumn {
 	physical := field.Type().Kind()
 	var logical format.LogicalTypeValue
 	if l := field.Type().LogicalType(); l != nil {

@@ -73,8 +73,11 @@ func newIndex(key []int, lastEnds []row.Key) *index {
 
 func (ix *index) add(d *decoder) error {
 	key, err := ix.keyer.of(d)
-	if err != nil || len(key) == 0 {
+	if err != nil {
 		return err
+	}
+	if len(key) == 0 {
+		key, ix.Ascending = ix.standIn(d), false
 	}
 	if n := len(ix.hashes); n == 0 || len(ix.hashes[n-1]) == indexBlock {
 		ix.hashes = append(ix.hashes, make([]uint32, 0, indexBlock))
@@ -89,6 +92,17 @@ func (ix *index) add(d *decoder) error {
 	ix.Ascending = ix.Ascending && bytes.Compare(ix.last, key) < 0
 	ix.header, ix.last = d.header, append(ix.last[:0], key...)
 	return nil
+}
+
+// standIn is a key for a record that has none: the hash of its fields that may be seen.
+func (ix *index) standIn(d *decoder) row.Key {
+	hash := uint64(0)
+	for col, at := range d.at {
+		if at >= 0 && !d.hidden[col] {
+			hash = xxh3.HashSeed(d.values[at].Bytes, hash+uint64(d.values[at].Int))
+		}
+	}
+	return row.Tuple{row.IntValue(int64(hash))}.Key()
 }
 
 func (ix *index) finish() {

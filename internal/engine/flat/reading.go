@@ -83,7 +83,7 @@ func (r *reading) read(v row.Value) (row.Value, bool) {
 		v = row.Parse(r.kind, v.Bytes)
 		return v, v.Kind == r.kind
 	case r.kind == row.JSON && v.Kind != Untyped:
-		return asJSON(v), true
+		return AsJSON(v), true
 	case v.Kind != Untyped && (v.Kind != row.Text || !r.kind.IsTime()):
 		return v, false
 	}
@@ -225,9 +225,10 @@ func asText(v row.Value) row.Value {
 	return row.Value{Kind: row.Text, Bytes: row.AppendText(nil, v)}
 }
 
-func asJSON(v row.Value) row.Value {
+// AsJSON returns a value as a JSON document.
+func AsJSON(v row.Value) row.Value {
 	text := asText(v).Bytes
-	if !v.Kind.IsNumber() || !v.IsFinite() {
+	if v.Kind != row.JSON && (!v.Kind.IsNumber() || !v.IsFinite()) {
 		text, _ = json.Marshal(string(text)) // a string cannot fail
 	}
 	return row.Value{Kind: row.JSON, Bytes: text}

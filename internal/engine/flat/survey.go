@@ -23,6 +23,7 @@ type Schema struct {
 	Rows     int64
 	binding  source.Binding
 	readings []reading
+	hidden   []bool
 	// final says that every record has had its say, so that a field which does not fit is odd.
 	final bool
 }
@@ -233,6 +234,7 @@ func (s *survey) schema(final bool, choose func(*guess) (reading, error)) (*Sche
 			t = native
 		}
 		schema.Columns, schema.readings = append(schema.Columns, row.Column{Name: g.name, Type: t}), append(schema.readings, r)
+		schema.hidden = append(schema.hidden, s.Hidden(g.name))
 	}
 	if len(schema.Columns) == 0 {
 		return nil, fault.Fail("run again when it has one", "%s has no record to take the columns from", s.Name)

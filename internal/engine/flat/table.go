@@ -33,6 +33,8 @@ type Outline struct {
 	// Ends are the last keys of the files, and Missing those of the last drop that no record has now.
 	Ends, Missing []row.Key
 	Ascending     bool
+	// Rows were selected.
+	Rows int64
 	// LastLeftOut says that the filter left out the very last record.
 	LastLeftOut bool
 }
@@ -104,6 +106,7 @@ func (t *Table) pass(ctx context.Context, q source.Query, each func(*decoder) er
 	if errors.Is(err, ErrEnough) {
 		return nil
 	}
+	ix.Rows = count
 	if ix.finish(); err == nil && t.Check != nil {
 		err = t.Check(ix.Outline)
 	}
