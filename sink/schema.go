@@ -46,6 +46,9 @@ func Layout(ctx context.Context, to target.Schema, name source.Name, t *task.Tas
 	for i := range kept {
 		if kept[i] = like != nil && like.Columns.Match(columns[i].Name) >= 0; kept[i] {
 			have := like.Columns[like.Columns.Match(columns[i].Name)]
+			if t.Counterpart(columns[i].Name, like.Columns) >= 0 {
+				columns[i].Name = have.Name
+			}
 			columns[i].Type, columns[i].NotNull = have.Type, have.NotNull || slices.Contains(t.KeyAt(), i)
 		}
 	}
@@ -55,7 +58,7 @@ func Layout(ctx context.Context, to target.Schema, name source.Name, t *task.Tas
 			definitions[i].Type = declared
 		}
 	}
-	return target.Layout{Name: name, Columns: definitions, Key: t.Columns.Pick(t.KeyAt()).Names()}, err
+	return target.Layout{Name: name, Columns: definitions, Key: columns.Pick(t.KeyAt()).Names()}, err
 }
 
 // open tells the target of a new epoch, and makes the table into which it loads.
@@ -102,13 +105,19 @@ func (s *Sink) open(ctx context.Context) error {
 	return nil
 }
 
-func checkKey(t *task.Task, table *source.Table) error {
+// keyIn returns the key's columns as a table spells them.
+func keyIn(t *task.Task, table *source.Table) []string {
 	key := t.Columns.Pick(t.KeyAt()).Names()
 	for i, name := range key {
 		if at := table.Columns.Match(name); at >= 0 {
 			key[i] = table.Columns[at].Name
 		}
 	}
+	return key
+}
+
+func checkKey(t *task.Task, table *source.Table) error {
+	key := keyIn(t, table)
 	if _, ok := table.UniqueIndex(key); ok || len(key) == 0 {
 		return nil
 	}

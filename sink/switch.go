@@ -83,7 +83,15 @@ func (s *Sink) addKey(ctx context.Context, t *task.Task, table string) error {
 	if len(t.Key) == 0 {
 		return nil
 	}
-	err := s.Target.AddKey(ctx, target.Layout{Name: s.sibling(table), Key: t.Columns.Pick(t.KeyAt()).Names()})
+	// The table spells its columns as the live one does.
+	described, err := s.describe(ctx, table)
+	key := t.Columns.Pick(t.KeyAt()).Names()
+	if err == nil && described != nil {
+		key = keyIn(t, described)
+	}
+	if err == nil {
+		err = s.Target.AddKey(ctx, target.Layout{Name: s.sibling(table), Key: key})
+	}
 	if r, ok := errors.AsType[*target.Rejection](err); ok {
 		return fault.Fail("give the key a type that keeps all values apart, with --column-type", "%w: %s", ErrUnverified, r.Reason)
 	}
