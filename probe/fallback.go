@@ -39,11 +39,17 @@ func (s Subject) fallbacks(t *task.Task, facts source.Facts) []task.Fallback {
 	for _, mode := range task.Chain[:slices.Index(task.Chain, t.Mode)] {
 		f := task.Fallback{Mode: mode, Cost: cost(mode, t.Mode)}
 		switch {
+		case len(t.Key) == 0 && s.Table.Drop != nil:
+			f.Reason, f.Remedy = "no key was given", "--key COLUMNS, if some are unique"
 		case len(t.Key) == 0:
 			f.Reason = "the table has no primary key, and no unique index on NOT NULL columns"
 			f.Remedy = alternatives("--key COLUMNS, if some are unique", facts.DDL.AddKey)
 		case s.Asked.Mode != "" && s.Asked.Mode != task.Auto:
 			f.Reason, f.Remedy = "mode "+string(t.Mode)+" was asked for", "--mode auto"
+		case s.Table.Drop.Announced():
+			f.Reason, f.Cost = "files have neither a log nor a cursor", "each new file is read whole"
+		case s.Table.Drop != nil && mode != task.CDC && s.Asked.Cursor == "":
+			f.Reason, f.Remedy = "no way to ask for changes was given", "--since-param NAME --cursor FIELD, if the API has such a parameter"
 		default:
 			f.Reason, f.Remedy = s.passedOver(mode, facts)
 		}

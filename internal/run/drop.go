@@ -74,12 +74,12 @@ func (j *job) partial() bool { return j.task.Asked.Format.Drop == source.Delta }
 // turn checks what is due of the table. A drop is due as soon as it has changed, and otherwise never.
 func (j *job) turn(ctx context.Context) error {
 	drop := j.Table.Drop
-	switch last := j.record.Intake; {
-	case drop == nil || drop.Stamp == source.Stamp{} && !drop.Partial:
+	switch {
+	case !drop.Announced():
 		return j.revolve(ctx)
 	case drop.Partial:
 		return j.skippable(j.leased(state.WheelLease, func() error { return j.takeParts(ctx) }))
-	case last.Stamp.Same(drop.Stamp) && last.Lineage == j.record.Lineage && !j.record.Wheel.Behind() && !j.w.All && !j.whole:
+	case !j.dropDue() && !j.w.All && !j.whole:
 		return j.amend(ctx, func(t *state.Table) {
 			t.Intake.Stamp = drop.Stamp
 			upToDate(t)
@@ -97,6 +97,15 @@ func (j *job) turn(ctx context.Context) error {
 		return err
 	}
 	return j.taken(ctx)
+}
+
+// dropDue reports whether the table's files have rows that it may lack.
+func (j *job) dropDue() bool {
+	drop, last := j.Table.Drop, j.record.Intake
+	if drop.Partial {
+		return slices.ContainsFunc(drop.Parts, func(p source.Part) bool { return !last.Has(p.Stamp) })
+	}
+	return !last.Stamp.Same(drop.Stamp) || last.Lineage != j.record.Lineage || j.record.Wheel.Behind()
 }
 
 // amend changes the table's record, unless it has been superseded.

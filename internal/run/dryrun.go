@@ -82,7 +82,9 @@ func (j *job) plan(ctx context.Context, p *Plan) error {
 		step(len(t.Queue) > 0, "apply %d queued records", t.Backlog())
 		step(draft.Mode == task.CDC, "follow the log")
 		step(draft.Cursor != "", "follow %s", draft.Cursor)
-		step(j.schedule().Due(t.Wheel), "check the buckets that are due%s", about(due))
+		announced := j.Table.Drop.Announced()
+		step(announced && (j.dropDue() || t.Wheel.Behind()), "read the new drop")
+		step(!announced && j.schedule().Due(t.Wheel), "check the buckets that are due%s", about(due))
 		step(len(t.Held) > 0, "try %d held rows again", len(t.Held))
 		step(drift.Effect == probe.Backfill || j.verifyDue(time.Now()), "check the target")
 	}

@@ -74,6 +74,9 @@ type Drop struct {
 	Ends func() []row.Key
 }
 
+// Announced reports whether a change shows without reading the rows, and so is taken at the next run.
+func (d *Drop) Announced() bool { return d != nil && (d.Partial || d.Stamp != Stamp{}) }
+
 // Part is one file of changes.
 type Part struct {
 	Stamp Stamp

@@ -10,7 +10,7 @@ type Format struct {
 	Delimiter  string   `json:"delimiter,omitempty"`
 	Quote      string   `json:"quote,omitempty"`
 	HeaderLine int64    `json:"headerLine,omitempty"`
-	Footer string `json:"footer,omitempty"`
+	Footer     string   `json:"footer,omitempty"`
 	Empty      string   `json:"empty,omitempty"`
 	Nulls      []string `json:"nulls,omitempty"`
 	DateOrder  string   `json:"dateOrder,omitempty"`

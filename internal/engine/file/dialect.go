@@ -44,7 +44,7 @@ type headRecord struct {
 }
 
 // findDialect reads the start of a file. The header is the first row that names the key's columns. Without a key it is
-// the first that has more than one value, so that a title is passed over.
+// the first that has more than one value, or one in its last field, so that a title is passed over.
 func findDialect(w *flat.Window, name, syntax string, b source.Binding) (dialect, *flat.Header, error) {
 	f := b.Format
 	d := dialect{newline: '\n', quotes: f.Quote != "none", headerLine: int(f.HeaderLine), empty: f.Empty, footer: f.Footer, nulls: f.Nulls}
@@ -98,7 +98,9 @@ func try(head flat.Window, d dialect, key []string) trial {
 	if t.keyed = at >= 0; d.headerLine > 0 {
 		at, t.keyed = 0, at == 0
 	} else if at < 0 {
-		at = max(0, slices.IndexFunc(records, func(r headRecord) bool { return r.filled > 1 }))
+		at = max(0, slices.IndexFunc(records, func(r headRecord) bool {
+			return r.filled > 1 || len(r.fields) > 1 && strings.TrimSpace(r.fields[len(r.fields)-1]) != ""
+		}))
 	}
 	if at >= len(records) || records[at].filled == 0 {
 		return t

@@ -240,9 +240,14 @@ func (s *survey) schema(final bool, choose func(*guess) (reading, error)) (*Sche
 		return nil, fault.Fail("run again when it has one", "%s has no record to take the columns from", s.Name)
 	}
 	for _, name := range s.Key {
-		if schema.Columns.Match(name) < 0 {
-			return nil, fault.Fail("its columns are "+strings.Join(s.names, ", "), "--key: the table has no column %s", name)
+		if schema.Columns.Match(name) >= 0 {
+			continue
 		}
+		remedy := "its columns are " + strings.Join(s.names, ", ")
+		if s.Hides {
+			remedy = "check its spelling, and that there is a header" // without one, the names are a row's values
+		}
+		return nil, fault.Fail(remedy, "--key: the table has no column %s", name)
 	}
 	return schema, nil
 }

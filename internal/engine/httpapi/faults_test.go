@@ -45,6 +45,8 @@ func TestAnErrorPageIsNotAnEmptyTable(t *testing.T) {
 		a.answer(200, body)
 		a.Run("sync").Exits(2)
 	}
+	a.answer(200, `[{"id": 1}, {"id": 1}]`)
+	a.Run("sync").Exits(2, "page 1 record 1 and page 1 record 2")
 	a.answer(401, "[]")
 	a.Run("sync").Exits(2, "401", "--header")
 	a.answer(200, "[]")

@@ -46,7 +46,7 @@ func TestPagingThatCannotBeRightIsAnError(t *testing.T) {
 		"misspelt token":    {"token", "--paging cursor --next meta.nxt", "meta.next_token speaks of further pages"},
 		"short of total":    {"total", "", "counts 25 records, and its pages had 10"},
 		"misspelt records":  {"", "--records dta", "no list of records at dta"},
-		"key in one page":   {"", "--key updated_at", "page 1 record 1 and page 1 record 2"},
+		"repeated key":      {"", "--key updated_at", "in each of two passes"},
 		"large reply":       {"", "--max-reply-bytes 100", "larger than 100 bytes"},
 	} {
 		t.Run(name, func(t *testing.T) {
