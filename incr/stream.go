@@ -11,7 +11,7 @@ import (
 
 const (
 	// mostBuffered is the memory for the unsealed events of all tables together.
-	mostBuffered = 48 << 20
+	mostBuffered = 24 << 20
 	// settleEvery bounds the work that an interrupted run loses.
 	settleEvery = 30 * time.Second
 )

@@ -11,14 +11,17 @@ import (
 	"etlctl/internal/row"
 	"etlctl/internal/state"
 	"etlctl/internal/target"
+	"etlctl/internal/task"
 )
 
 // Drain applies the queue in order: up to hand, a sealed batch that is still in memory, or for nil all that is queued
-// at the call. It returns the number of batches and records that it applied.
-func (s *Sink) Drain(ctx context.Context, hand *batch.Batch) (batches, records int, err error) {
+// at the call. Unless it returns an error, it may go on writing hand until it is next called.
+func (s *Sink) Drain(ctx context.Context, hand *batch.Batch) (err error) {
 	last := int64(-1)
 	if hand != nil {
-		last = hand.Manifest.Sequence
+		if last = hand.Manifest.Sequence; s.mayFly(ctx, hand) && s.fly(ctx, hand) == nil {
+			return nil
+		}
 	}
 	for more := true; more && err == nil; {
 		err = s.step(ctx, func() error {
@@ -28,20 +31,15 @@ func (s *Sink) Drain(ctx context.Context, hand *batch.Batch) (batches, records i
 			if more = s.state.Phase != "" && len(s.state.Queue) > 0 && s.state.Queue[0].Sequence <= last; !more {
 				return nil
 			}
-			next := s.state.Queue[0]
-			if err := s.apply(ctx, next, hand); err != nil {
-				return err
-			}
-			batches, records, more = batches+1, records+next.Records, next.Sequence < last
-			return nil
+			more = s.state.Queue[0].Sequence < last
+			return s.apply(ctx, s.state.Queue[0], hand)
 		})
 	}
-	return batches, records, err
+	return err
 }
 
 func (s *Sink) apply(ctx context.Context, p state.Pending, b *batch.Batch) (err error) {
 	began := time.Now()
-	var written time.Time
 	if b == nil || b.Manifest.BatchID != p.BatchID {
 		if b, err = batch.Read(s.Store.BatchDir(), p.BatchID, p.Checksum); errors.Is(err, batch.ErrDamaged) {
 			return fmt.Errorf("%w: batch %d: %w", ErrDiverged, p.Sequence, err)
@@ -61,8 +59,23 @@ func (s *Sink) apply(ctx context.Context, p state.Pending, b *batch.Batch) (err 
 	if err != nil {
 		return err
 	}
-	write := func() error {
-		return s.commit(ctx, func(next *target.Ledger) { next.Sequence, next.BatchID = p.Sequence, p.BatchID },
+	written, err := s.write(ctx, m, b)
+	if err != nil {
+		return err
+	}
+	if !p.Changed.IsZero() {
+		between := func(from, to time.Time) float64 { return max(0, to.Sub(from).Round(time.Microsecond).Seconds()) }
+		read := b.Manifest.ExtractedAt
+		s.delay = &state.Delay{Detect: between(p.Changed, read), Transform: between(read, p.Created), Queue: between(p.Created, began),
+			Sink: between(began, written), Commit: between(written, time.Now())}
+	}
+	return s.acknowledge(ctx)
+}
+
+// write commits a batch with its ledger row, and returns when its rows had been written.
+func (s *Sink) write(ctx context.Context, m *task.Mirror, b *batch.Batch) (written time.Time, err error) {
+	try := func() error {
+		return s.commit(ctx, func(next *target.Ledger) { next.Sequence, next.BatchID = b.Manifest.Sequence, b.Manifest.BatchID },
 			func(tx target.Tx, next *target.Ledger) (err error) {
 				w := NewWriter(tx, m, next.Held, s.Synced)
 				w.bold = !s.wary && len(next.Held) == 0
@@ -76,25 +89,20 @@ func (s *Sink) apply(ctx context.Context, p state.Pending, b *batch.Batch) (err 
 				return err
 			})
 	}
-	err = write()
+	err = try()
 	if _, rejected := errors.AsType[*target.Rejection](err); rejected && !s.wary {
 		s.wary = true
-		err = write()
+		err = try()
 	}
 	if errors.Is(err, ErrTooManyHeld) && !s.state.Stuck {
-		return errors.Join(err, s.Store.Change(ctx, func(t *state.Table) { t.Stuck = true }))
+		return written, errors.Join(err, s.Store.Change(ctx, func(t *state.Table) { t.Stuck = true }))
 	}
 	if err != nil {
-		return fmt.Errorf("apply batch %d: %w", p.Sequence, err)
+		return written, fmt.Errorf("apply batch %d: %w", b.Manifest.Sequence, err)
 	}
 	failpoint.Hit(failpoint.TargetCommitted)
-	if !p.Changed.IsZero() {
-		between := func(from, to time.Time) float64 { return max(0, to.Sub(from).Round(time.Microsecond).Seconds()) }
-		read := b.Manifest.ExtractedAt
-		s.delay = &state.Delay{Detect: between(p.Changed, read), Transform: between(read, p.Created), Queue: between(p.Created, began),
-			Sink: between(began, written), Commit: between(written, time.Now())}
-	}
-	return s.acknowledge(ctx)
+	s.Applied += b.Len()
+	return written, nil
 }
 
 func writeBatch(ctx context.Context, w *Writer, b *batch.Batch) error {

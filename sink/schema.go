@@ -125,11 +125,17 @@ func checkKey(t *task.Task, table *source.Table) error {
 		"the target table %s has no unique index on the key", table.Name)
 }
 
+// mirrors reports whether the table that was last described is still the one for batches of this task version.
+func (s *Sink) mirrors(version int) bool {
+	l, was := &s.ledger, &s.mirrored
+	return s.mirror != nil && s.mirror.Task.Version == version && l.Stage == was.Stage && l.LiveEpoch == was.LiveEpoch && l.TaskVersion == was.TaskVersion
+}
+
 // destination returns the table that batches of this task version go to: the epoch that is loading, or else the live
 // table, which it fits to the task.
 func (s *Sink) destination(ctx context.Context, version int) (*task.Mirror, error) {
-	l, was := s.ledger.Detail, s.mirrored
-	if s.mirror != nil && s.mirror.Task.Version == version && l.Stage == was.Stage && l.LiveEpoch == was.LiveEpoch && l.TaskVersion == was.TaskVersion {
+	l := s.ledger.Detail
+	if s.mirrors(version) {
 		return s.mirror, nil
 	}
 	t, err := s.taskVersion(ctx, version)

@@ -31,14 +31,19 @@ type Sink struct {
 	// Synced reports whether another table of the target is synced too, so that no delete may cascade into it.
 	Synced func(source.Name) bool
 	Log    *slog.Logger
+	// Applied counts the records that have been written.
+	Applied int
 
 	// state and ledger are those of the current step.
 	state  state.Table
 	ledger target.Ledger
-	// confirmed is when this process last wrote the ledger.
-	confirmed time.Time
+	// confirmed is when this process last wrote the ledger, and acknowledged when it last told the state.
+	confirmed, acknowledged time.Time
 	// wary says that the target has refused a row, so that writes need savepoints.
-	wary   bool
+	wary bool
+	// flight is the batch that is being written, if any, and bare whether the live table allows that; nil if not known.
+	flight *flight
+	bare   *bool
 	task   *task.Task
 	mirror *task.Mirror
 	// mirrored is the ledger as of which mirror was described.
@@ -79,6 +84,7 @@ func (s *Sink) step(ctx context.Context, work func() error) error {
 }
 
 func (s *Sink) locked(ctx context.Context, work func() error) error {
+	s.land()
 	lease, err := s.Store.Wait(ctx, state.TargetLease)
 	if err != nil {
 		return err
@@ -195,6 +201,7 @@ func (s *Sink) acknowledge(ctx context.Context) error {
 		return err
 	}
 	failpoint.Hit(failpoint.Acknowledged)
+	s.acknowledged = time.Now()
 	for _, p := range done {
 		if p.Snapshot {
 			err = errors.Join(err, batch.Remove(s.Store.BatchDir(), p.BatchID))

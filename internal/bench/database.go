@@ -90,13 +90,13 @@ func (db database) checkpoint() error {
 	if err := db.exec("SET GLOBAL innodb_max_dirty_pages_pct = 0"); err != nil {
 		return err
 	}
-	// A few pages may stay dirty for as long as background work goes on.
-	for {
+	// Pages may stay dirty for as long as background work goes on.
+	for patience := time.Now().Add(20 * time.Second); ; {
 		dirty, err := db.query("SHOW GLOBAL STATUS LIKE 'innodb_buffer_pool_pages_dirty'")
 		if err != nil {
 			return err
 		}
-		if _, pages, _ := strings.Cut(dirty, "\t"); len(pages) <= 2 {
+		if _, pages, _ := strings.Cut(dirty, "\t"); len(pages) <= 2 || time.Now().After(patience) {
 			return db.exec("SET GLOBAL innodb_max_dirty_pages_pct = DEFAULT")
 		}
 		time.Sleep(100 * time.Millisecond)

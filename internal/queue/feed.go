@@ -20,6 +20,8 @@ type Feed struct {
 	filtered bool
 	version  string
 	key      row.Key
+	// most is the size that its batches have grown to.
+	most int
 }
 
 // NewFeed returns a feed for a table whose events below sent have been sealed before. Close it when done.
@@ -54,14 +56,14 @@ func (f *Feed) Add(ctx context.Context, e *source.Event) error {
 	}
 	f.offsets = append(f.offsets, e.Offset)
 	f.in.staged.Origins = append(f.in.staged.Origins, batch.Origin{Version: f.version, Time: e.Time})
-	if !q.Full(f.in.staged) {
+	if f.most = max(f.most, f.in.staged.Size()); !q.Full(f.in.staged) {
 		return nil
 	}
 	return f.Flush(ctx)
 }
 
-// Size is the memory that the events which are not sealed yet take.
-func (f *Feed) Size() int { return f.in.staged.Size() + f.suspects.Size() }
+// Size is about the memory that the feed holds on to.
+func (f *Feed) Size() int { return f.most + f.suspects.Size() }
 
 // Flush seals the complete events so far.
 func (f *Feed) Flush(ctx context.Context) error {
@@ -87,7 +89,8 @@ func (f *Feed) Shed(ctx context.Context) error {
 	if err := f.Flush(ctx); err != nil {
 		return err
 	}
-	f.in.staged = batch.New(f.in.staged.Columns)
+	f.in.staged, f.most = batch.New(f.in.staged.Columns), 0
+	f.in.q.batches.drop()
 	return f.suspects.Shed()
 }
 
@@ -100,4 +103,7 @@ func (f *Feed) Settle(ctx context.Context) error {
 }
 
 // Close drops whatever is not settled.
-func (f *Feed) Close() { f.suspects.Reset() }
+func (f *Feed) Close() {
+	f.suspects.Reset()
+	f.in.q.batches.drop()
+}

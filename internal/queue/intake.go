@@ -72,7 +72,7 @@ func (in *intake) flush(ctx context.Context, commit func() (func(*state.Table), 
 	in.staged.Reset()
 	in.staged.Manifest.ExtractedAt = time.Now().UTC()
 	if err != nil || out.Len() == 0 {
-		in.q.batches.Put(out)
+		in.q.batches.put(out)
 		return false, err
 	}
 	var deletes int64

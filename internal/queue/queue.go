@@ -47,7 +47,7 @@ type Queue struct {
 	mu      sync.Mutex // taken with the lease, and guards what follows
 	credit  credit
 	relay   *relay
-	batches sync.Pool
+	batches spares
 }
 
 // Label says where a batch's records come from.
@@ -94,10 +94,38 @@ func (q *Queue) lock(ctx context.Context) (unlock func(), err error) {
 	}, nil
 }
 
+// spares are batches whose memory can be used again. A sync.Pool would lose them at each collection.
+type spares struct {
+	mu   sync.Mutex
+	free []*batch.Batch
+}
+
+func (s *spares) get() (b *batch.Batch) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if n := len(s.free); n > 0 {
+		b, s.free[n-1], s.free = s.free[n-1], nil, s.free[:n-1]
+	}
+	return b
+}
+
+func (s *spares) put(b *batch.Batch) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.free = append(s.free, b)
+}
+
+// drop frees them, as a table must whose work is done while others go on.
+func (s *spares) drop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.free = nil
+}
+
 // NewBatch returns an empty batch of the table's columns. Sealing takes it over.
 func (q *Queue) NewBatch() *batch.Batch {
-	b, ok := q.batches.Get().(*batch.Batch)
-	if !ok {
+	b := q.batches.get()
+	if b == nil {
 		b = batch.New(q.Origin.Task.Columns)
 	}
 	b.Reset()

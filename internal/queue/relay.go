@@ -17,18 +17,23 @@ type relay struct {
 }
 
 // Relay hands each batch that is sealed from now on to apply, from memory, while the next is being read. apply must
-// first apply any earlier ones, and all when given nil. finish ends the relay, and returns once the queue is applied.
+// first apply any earlier ones, and all when given nil; it may use the batch until it returns again.
+// finish ends the relay, and returns once the queue is applied.
 func (q *Queue) Relay(ctx context.Context, apply func(context.Context, *batch.Batch) error) (finish func() error) {
 	r := &relay{sealed: make(chan *batch.Batch), ended: make(chan struct{})}
 	q.relay = r
 	passed := false
 	go func() {
 		defer close(r.ended)
+		var earlier *batch.Batch
 		for b := range r.sealed {
 			if passed, r.err = true, apply(ctx, b); r.err != nil {
 				return
 			}
-			q.batches.Put(b)
+			if earlier != nil {
+				q.batches.put(earlier)
+			}
+			earlier = b
 		}
 	}()
 	return func() error {
@@ -58,6 +63,6 @@ func (q *Queue) pass(ctx context.Context, b *batch.Batch, crowded bool) error {
 		case <-patience:
 		}
 	}
-	q.batches.Put(b)
+	q.batches.put(b)
 	return nil
 }

@@ -68,7 +68,7 @@ func (q *Queue) recheck(ctx context.Context, label Label, keys []row.Key, force 
 
 // direct seals what read emits and stages, all under the lease.
 func (q *Queue) direct(ctx context.Context, in *intake, checkpoint func(*state.Table), read func(source.Emit) error) error {
-	defer q.batches.Put(in.staged)
+	defer q.batches.put(in.staged)
 	unlock, err := q.lock(ctx)
 	if err != nil {
 		return err

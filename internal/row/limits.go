@@ -2,6 +2,7 @@ package row
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"unicode/utf8"
@@ -49,14 +50,58 @@ func (c *Chunk) Fit(from, to Columns) []Misfit {
 			c.ConvertColumn(col, t.Kind)
 		}
 	}
+	plain := make([]plainCell, len(to))
+	for col := range to {
+		plain[col] = to[col].Type.plain()
+	}
+	clean := bytes.IndexByte(c.data, 0) < 0 && utf8.Valid(c.data)
 	for r := range c.Len() {
-		for col := range to {
+		for col, x := range c.row(r) {
+			if p := &plain[col]; x.kind == p.kind && x.kind != Null && p.fits(c, x, clean) {
+				continue
+			}
 			if reason := to[col].Refuses(c.At(r, col)); reason != "" {
 				misfits = append(misfits, Misfit{Row: r, Column: to[col].Name, Reason: reason})
 			}
 		}
 	}
 	return misfits
+}
+
+// plainCell is a quick test that most cells of a column pass, and that none which it refuses does.
+type plainCell struct {
+	kind           Kind
+	min, max, unit int64
+}
+
+func (t *Type) plain() plainCell {
+	p := plainCell{kind: t.Kind, min: Past + 1, max: Future - 1, unit: 1}
+	if t.Limits.Min < t.Limits.Max {
+		p.min, p.max = max(p.min, t.Limits.Min), min(p.max, t.Limits.Max)
+	}
+	switch {
+	case t.Limits.Check != nil || t.Limits.Trims:
+		p.kind = Null
+	case t.Kind == Int && t.Bits > 0 && t.Bits < 64:
+		p.min, p.max = -1<<(t.Bits-1), 1<<(t.Bits-1)-1
+	case (t.Kind == Timestamp || t.Kind == Instant) && t.Scale < 6:
+		p.unit = powersOfTen[6-t.Scale]
+	case t.Kind == Text:
+		p.max = int64(min(cmp.Or(t.Length, math.MaxInt32), cmp.Or(t.Limits.MaxBytes, math.MaxInt32)))
+	case t.Kind != Int && t.Kind != Bool && !t.Kind.IsTime():
+		p.kind = Null
+	}
+	return p
+}
+
+// fits takes clean to say that the chunk's bytes are UTF-8 without NUL, as are then its whole characters.
+func (p *plainCell) fits(c *Chunk, x cell, clean bool) bool {
+	if x.kind != Text {
+		n := int64(x.word)
+		return p.min <= n && n <= p.max && (p.unit == 1 || n%p.unit == 0)
+	}
+	starts := func(i uint64) bool { return i == uint64(len(c.data)) || utf8.RuneStart(c.data[i]) }
+	return clean && int64(x.size) <= p.max && starts(x.word) && starts(x.word+uint64(x.size))
 }
 
 // parseExactly converts only the texts that would read back as they are spelled, and leaves the others odd.

@@ -27,7 +27,7 @@ func (j *job) channels(ctx context.Context) error {
 	command := j.w.Command
 	if j.sink != nil && len(j.record.Queue) > 0 {
 		j.progress.begin("apply", 0)
-		if err := cmp.Or(j.drain(ctx, nil), j.refresh(ctx)); err != nil {
+		if err := cmp.Or(j.sink.Drain(ctx, nil), j.refresh(ctx)); err != nil {
 			return err
 		}
 	}
@@ -147,7 +147,7 @@ func (j *job) settle(ctx context.Context) error {
 	}
 	j.progress.begin("verify", 0)
 	if len(j.record.Queue) > 0 {
-		if err := j.drain(ctx, nil); err != nil {
+		if err := j.sink.Drain(ctx, nil); err != nil {
 			return err
 		}
 	}

@@ -169,7 +169,7 @@ func (j *job) mend(ctx context.Context, p *pair) error {
 	}
 	suspects := j.q.NewSorter()
 	defer suspects.Reset()
-	if err := errors.Join(p.plan.Keys(suspects), j.drain(ctx, nil), j.refresh(ctx), j.open(ctx)); err != nil {
+	if err := errors.Join(p.plan.Keys(suspects), j.sink.Drain(ctx, nil), j.refresh(ctx), j.open(ctx)); err != nil {
 		return err
 	}
 	if err := j.piped(ctx, func() error { return j.q.Recheck(ctx, queue.Label{Channel: "repair"}, suspects, true) }); err != nil {

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"etlctl/batch"
 	"etlctl/internal/config"
 	"etlctl/internal/fault"
 	"etlctl/internal/pace"
@@ -172,19 +171,12 @@ func (j *job) leased(name string, work func() error) error {
 	return work()
 }
 
-// drain applies the queue, up to a batch that is still in memory, or all of it for nil.
-func (j *job) drain(ctx context.Context, b *batch.Batch) error {
-	_, records, err := j.sink.Drain(ctx, b)
-	j.result.Applied += records
-	return err
-}
-
 // piped runs extract, while the target takes the batches that it seals, if this run writes the target.
 func (j *job) piped(ctx context.Context, extract func() error) error {
 	if j.sink == nil {
 		return cmp.Or(extract(), j.refresh(ctx))
 	}
-	finish := j.q.Relay(ctx, j.drain)
+	finish := j.q.Relay(ctx, j.sink.Drain)
 	err := extract()
 	return cmp.Or(finish(), err, j.refresh(ctx))
 }
@@ -194,7 +186,7 @@ func (j *job) piped(ctx context.Context, extract func() error) error {
 func (j *job) conclude(ctx context.Context, start time.Time) {
 	defer func() {
 		j.lease.Release()
-		j.lease, j.prepared = state.Lease{}, false
+		j.lease, j.prepared, j.q = state.Lease{}, false, nil
 		j.progress.end()
 	}()
 	r := &j.result
@@ -204,6 +196,9 @@ func (j *job) conclude(ctx context.Context, start time.Time) {
 		if t, err := j.store.Load(context.WithoutCancel(ctx)); err == nil {
 			j.record = t
 		}
+	}
+	if j.sink != nil {
+		r.Applied = j.sink.Applied
 	}
 	r.RowsRead, r.Altered = j.meter.Rows.Load(), j.meter.Altered.Load()
 	r.Inserted, r.Updated, r.Deleted = j.counts.Inserted.Load(), j.counts.Updated.Load(), j.counts.Deleted.Load()

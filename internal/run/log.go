@@ -57,7 +57,7 @@ func (w *work) followOnce(ctx context.Context, jobs []*job) {
 	for i, j := range jobs {
 		j.progress.begin("log", 0)
 		if queues[i], finish[i] = j.q, func() error { return nil }; j.sink != nil {
-			finish[i] = j.q.Relay(ctx, j.drain)
+			finish[i] = j.q.Relay(ctx, j.sink.Drain)
 		}
 	}
 	start := time.Now()

@@ -131,13 +131,17 @@ func (r *reader) has(columns []string) error {
 	return nil
 }
 
-// checkEnds stops a drop that lacks the row with which the last one ended: a plain file that is cut at the end of a line
-// looks like any other, and so does a folder whose last files have yet to come.
+// fewRows is how many a drop may always lose, as under the delete guard: its last rows can be deleted like any others.
+const fewRows = 100
+
+// checkEnds stops a shorter drop that lacks the row with which the last one ended: a plain file that is cut at the end of
+// a line looks like any other, and so does a folder whose last files have yet to come.
 func checkEnds(b source.Binding, readers []*reader, o flat.Outline) error {
 	if len(o.Missing) == 0 || b.Checks.Complete || b.Checks.Marker != "" || len(o.Ends) == 0 {
 		return nil // the guard judges a drop that is empty
 	}
-	if len(o.Ends) >= len(b.Last.Ends) && !slices.ContainsFunc(readers, func(r *reader) bool { return r.ended() != sealed }) {
+	doubtful := func(r *reader) bool { return r.ended() != sealed && (r.ended() != lineEnd || b.Rows-o.Rows > fewRows) }
+	if len(o.Ends) >= len(b.Last.Ends) && !slices.ContainsFunc(readers, doubtful) {
 		return nil
 	}
 	// A file in key order that has passed the old end has not stopped short of it.

@@ -44,7 +44,7 @@ func TestAFileThatIsCutShortDeletesNothing(t *testing.T) {
 	whole := "id,v\n" + lines("#,value", 1, 1000)
 	p.Write("t.csv", whole)
 	p.OK("sync")
-	for _, end := range []int{0, 3, 5, strings.Index(whole, "990,"), strings.Index(whole, "990,") + 2, strings.Index(whole, "990,") + 6, strings.Index(whole, "1000,")} {
+	for _, end := range []int{0, 3, 5, strings.Index(whole, "900,"), strings.Index(whole, "990,") + 2, strings.Index(whole, "990,") + 6, strings.Index(whole, "1000,") - 2} {
 		p.Write("t.csv", whole[:end])
 		for _, command := range []string{"sync", "snapshot --apply"} {
 			if r := p.Run(strings.Fields(command)...); r.Code < 2 {
@@ -54,7 +54,8 @@ func TestAFileThatIsCutShortDeletesNothing(t *testing.T) {
 		p.TargetHas("SELECT count(*), min(v) FROM t", "1000|value")
 	}
 	p.Run("sync").Exits(3, "may be cut short", "key 1000")
-	p.OK("sync", "--allow-mass-delete")
+	p.Write("t.csv", whole[:strings.Index(whole, "1000,")])
+	p.OK("sync").Has("deleted=1")
 	p.Write("t.csv", "id,v\n"+lines("#,value", 1, 990)+"1001,value\n")
 	p.OK("sync").Has("deleted=9", "inserted=1")
 	p.Write("t.csv", gzipped("id,v\n"+lines("#,value", 1, 980)))
@@ -155,7 +156,7 @@ func TestAFileWithoutAKeyIsReloadedWhenItChanges(t *testing.T) {
 	p.Write("t.csv", "a,b\n1,x\n2.5,y\n")
 	p.OK("sync")
 	p.TargetHas("SELECT a, b FROM t", "1|x", "2.5|y")
-	p.Write("t.csv", "a,b\n1,x\n")
+	p.Write("t.csv", "a,b\n1,x")
 	p.Run("sync").Exits(3, "may be cut short")
 	p.TargetHas("SELECT a, b FROM t", "1|x", "2.5|y")
 }

@@ -1,0 +1,154 @@
+package sink
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"etlctl/batch"
+	"etlctl/internal/failpoint"
+	"etlctl/internal/row"
+	"etlctl/internal/state"
+	"etlctl/internal/target"
+)
+
+// A flight is a batch that is written while the one before it still is, on another connection, and without a look at
+// the state. It commits after that one, by the same compare-and-set, and a later step acknowledges it. If anything at
+// all goes wrong it is rolled back, and an ordinary step takes the batch from disk.
+type flight struct {
+	batch *batch.Batch
+	// ledger is what it commits.
+	ledger      target.Ledger
+	begun, done chan struct{}
+	// err is set before done is closed.
+	err   error
+	lease *sharedLease
+}
+
+// sharedLease is released by the last flight that holds it.
+type sharedLease struct {
+	state.Lease
+	holders atomic.Int32
+}
+
+func (l *sharedLease) join() bool {
+	for n := l.holders.Load(); n > 0; n = l.holders.Load() {
+		if l.holders.CompareAndSwap(n, n+1) {
+			return true
+		}
+	}
+	return false
+}
+
+func (l *sharedLease) leave() {
+	if l.holders.Add(-1) == 0 {
+		l.Release()
+	}
+}
+
+var errNotPlain = errors.New("the batch needs an ordinary step")
+
+// mayFly reports whether a batch comes right after the last one that this process wrote, with nothing unusual about.
+func (s *Sink) mayFly(ctx context.Context, b *batch.Batch) bool {
+	l := &s.ledger
+	if s.flight != nil {
+		l = &s.flight.ledger
+	}
+	loading, m := l.Stage != "", &b.Manifest
+	if s.wary || s.confirmed.IsZero() || time.Since(s.acknowledged) > time.Second || len(l.Held) > 0 ||
+		l.Epoch != m.Epoch || l.Sequence+1 != m.Sequence || loading != (b.Ops[0] == batch.Snapshot) || !s.mirrors(m.TaskVersion) {
+		return false
+	}
+	if !loading && s.bare == nil {
+		// Under a trigger or another constraint, rows with different keys can wait for one another.
+		attached, err := s.Target.Attachments(ctx, s.mirror.Table)
+		loose := slices.ContainsFunc(s.mirror.Columns.Pick(s.mirror.Key), func(c row.Column) bool { return c.Type.Loose })
+		s.bare = new(err == nil && len(attached) == 0 && !loose)
+	}
+	return loading || *s.bare
+}
+
+// fly starts a batch, and returns once the one before it has landed. Its memory stays in use until the next call.
+func (s *Sink) fly(ctx context.Context, b *batch.Batch) error {
+	before, was, m := s.flight, s.ledger, s.mirror
+	f := &flight{batch: b, begun: make(chan struct{}), done: make(chan struct{})}
+	if before != nil {
+		// With its connection taken first, the earlier one never waits for this.
+		<-before.begun
+		if was = before.ledger; b.Ops[0] != batch.Snapshot && overlap(before.batch, b) {
+			<-before.done
+		}
+	}
+	if before != nil && before.lease.join() {
+		f.lease = before.lease
+	} else {
+		lease, err := s.Store.Wait(ctx, state.TargetLease)
+		if err != nil {
+			return err
+		}
+		f.lease = &sharedLease{Lease: lease}
+		f.lease.holders.Store(1)
+	}
+	f.ledger = was
+	f.ledger.Revision, f.ledger.Sequence, f.ledger.BatchID = was.Revision+1, b.Manifest.Sequence, b.Manifest.BatchID
+	go func() {
+		begin := sync.OnceFunc(func() { close(f.begun) })
+		defer close(f.done)
+		defer f.lease.leave()
+		defer begin()
+		f.err = s.Target.Transact(ctx, func(tx target.Tx) error {
+			begin()
+			w := NewWriter(tx, m, nil, s.Synced)
+			w.bold = true
+			if err := writeBatch(ctx, w, b); err != nil || len(w.held.rows) > 0 {
+				return errNotPlain
+			}
+			if failpoint.Hit(failpoint.RowsWritten); before != nil {
+				if <-before.done; before.err != nil {
+					return errNotPlain
+				}
+			}
+			return tx.Claim(ctx, s.Name, was, f.ledger)
+		})
+		if f.err == nil {
+			failpoint.Hit(failpoint.TargetCommitted)
+		}
+	}()
+	s.land()
+	s.flight = f
+	return nil
+}
+
+// land waits for the batch that is in flight, if one is.
+func (s *Sink) land() {
+	f := s.flight
+	if f == nil {
+		return
+	}
+	<-f.done
+	if s.flight = nil; f.err != nil {
+		s.wary, s.confirmed = true, time.Time{}
+		return
+	}
+	s.ledger, s.confirmed = f.ledger, time.Now()
+	s.Applied += f.batch.Len()
+}
+
+// overlap reports whether two batches, which are in key order, have a key in common.
+func overlap(a, b *batch.Batch) bool {
+	for i, j := 0, 0; i < a.Len() && j < b.Len(); {
+		switch order := bytes.Compare(a.Entries.Key(i), b.Entries.Key(j)); {
+		case order == 0:
+			return true
+		case order < 0:
+			i++
+		default:
+			j++
+		}
+	}
+	return false
+}
