@@ -50,6 +50,9 @@ func (l *sharedLease) leave() {
 	}
 }
 
+// acknowledgeEvery bounds how far the state lags behind the flights, and so how long applied batches stay on disk.
+const acknowledgeEvery = 3 * time.Second
+
 var errNotPlain = errors.New("the batch needs an ordinary step")
 
 // mayFly reports whether a batch comes right after the last one that this process wrote, with nothing unusual about.
@@ -59,7 +62,7 @@ func (s *Sink) mayFly(ctx context.Context, b *batch.Batch) bool {
 		l = &s.flight.ledger
 	}
 	loading, m := l.Stage != "", &b.Manifest
-	if s.wary || s.confirmed.IsZero() || time.Since(s.acknowledged) > time.Second || len(l.Held) > 0 ||
+	if s.wary || s.confirmed.IsZero() || time.Since(s.acknowledged) > acknowledgeEvery || len(l.Held) > 0 ||
 		l.Epoch != m.Epoch || l.Sequence+1 != m.Sequence || loading != (b.Ops[0] == batch.Snapshot) || !s.mirrors(m.TaskVersion) {
 		return false
 	}
