@@ -55,7 +55,8 @@ func TestAFileThatIsCutShortDeletesNothing(t *testing.T) {
 	}
 	p.Run("sync").Exits(3, "may be cut short", "key 1000")
 	p.Write("t.csv", whole[:strings.Index(whole, "1000,")])
-	p.OK("sync").Has("deleted=1")
+	p.OK("sync")
+	p.TargetHas("SELECT count(*), max(id) FROM t", "999|999")
 	p.Write("t.csv", "id,v\n"+lines("#,value", 1, 990)+"1001,value\n")
 	p.OK("sync").Has("deleted=9", "inserted=1")
 	p.Write("t.csv", gzipped("id,v\n"+lines("#,value", 1, 980)))
