@@ -2,7 +2,9 @@ package main
 
 import (
 	"errors"
+	"math"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -90,15 +92,17 @@ func (db database) checkpoint() error {
 	if err := db.exec("SET GLOBAL innodb_max_dirty_pages_pct = 0"); err != nil {
 		return err
 	}
-	// Pages may stay dirty for as long as background work goes on.
-	for patience := time.Now().Add(20 * time.Second); ; {
-		dirty, err := db.query("SHOW GLOBAL STATUS LIKE 'innodb_buffer_pool_pages_dirty'")
+	// Some pages may stay dirty for as long as background work goes on.
+	for before := math.MaxInt; ; time.Sleep(1100 * time.Millisecond) {
+		status, err := db.query("SHOW GLOBAL STATUS LIKE 'innodb_buffer_pool_pages_dirty'")
 		if err != nil {
 			return err
 		}
-		if _, pages, _ := strings.Cut(dirty, "\t"); len(pages) <= 2 || time.Now().After(patience) {
-			return db.exec("SET GLOBAL innodb_max_dirty_pages_pct = DEFAULT")
+		_, pages, _ := strings.Cut(status, "\t")
+		dirty, err := strconv.Atoi(pages)
+		if err != nil || dirty < 1000 || dirty >= before {
+			return errors.Join(err, db.exec("SET GLOBAL innodb_max_dirty_pages_pct = DEFAULT"))
 		}
-		time.Sleep(100 * time.Millisecond)
+		before = dirty
 	}
 }

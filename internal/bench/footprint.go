@@ -12,6 +12,7 @@ import (
 var footprintCases = []benchCase{
 	{"memory", memory},
 	{"state-size", stateSize},
+	{"scaling", scaling},
 }
 
 // memory follows each command on a table of twice the size. Anonymous memory leaves out the mapped

@@ -52,7 +52,7 @@ var shapeCases = func() (all []benchCase) {
 	for _, engine := range []string{"pg", "mariadb", "mysql", "sqlite"} {
 		all = append(all, benchCase{"shapes-" + engine, func(l *lab) (results []result, err error) {
 			for _, s := range shapes {
-				if only := os.Getenv("SHAPE"); !strings.Contains(s.name, only) || s.delay > 0 && engine == "sqlite" {
+				if s.delay > 0 && engine == "sqlite" {
 					continue
 				}
 				some, err := s.measure(l, engine)

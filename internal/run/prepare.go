@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
-	"etlctl/internal/failpoint"
 	"etlctl/internal/fault"
 	"etlctl/internal/queue"
 	"etlctl/internal/source"
@@ -176,85 +174,9 @@ func (j *job) void(ctx context.Context, reason string) error {
 	})
 }
 
-// drift returns what the draft asks of the table, or the error that pauses it.
-func (j *job) drift(draft *task.Task) (probe.Drift, error) {
-	if j.prior() == nil {
-		return probe.Drift{Effect: probe.Reload}, nil
-	}
-	drift := probe.Compare(j.task, draft, j.Log != source.Finding{})
-	if drift.Effect >= probe.Rebuild && !j.w.Approvals.AcceptChange {
-		return drift, fault.Ask("to migrate the table, run etlctl sync --accept-change", "the table is paused: %s", drift.Reason)
-	}
-	return drift, nil
-}
-
 // adopts reports whether the table's first baseline is to be the rows that the target already has.
 func (j *job) adopts() bool {
 	return j.sink != nil && (j.w.Approvals.Adopt || j.sink.Inherits()) && j.Live != nil && j.record.Epoch == 0 && j.w.Command != Snapshot
-}
-
-// revise makes the draft the next task version, if it differs from the current one.
-func (j *job) revise(ctx context.Context, draft *task.Task) error {
-	subject := j.w.probeSubject(j.Subject, j.prior())
-	drift, err := j.drift(draft)
-	if err != nil {
-		return err
-	}
-	baselined := j.record.Phase == state.Live || j.record.Phase == state.Rebuilding
-	switch {
-	case drift.Effect == probe.Same, drift.Effect == probe.Noted && !baselined && j.record.Phase != "":
-		j.task.Rules.MaskKey = j.Settings.Rules.MaskKey
-		return nil
-	case subject.Prior == nil && j.w.Command != Sync && j.w.Command != Snapshot && !j.adopts() && !j.mayLoad:
-		return errNoBaseline
-	}
-	like := j.w.Target != nil && j.w.Target.Engine() == j.w.Source.Engine()
-	in := &probe.Inspection{Subject: subject, Task: draft}
-	if err := probe.Survey(ctx, j.w.Source, subject, draft, like, drift.Effect == probe.Reload); err != nil {
-		return err
-	}
-	if err := probe.Inspect(ctx, j.w.Source, []*probe.Inspection{in}); err != nil {
-		return err
-	}
-	if err := in.Complete(ctx, j.w.Source); err != nil {
-		return err
-	}
-	if err := j.adoptTask(ctx, draft, drift, baselined); err != nil {
-		return err
-	}
-	failpoint.Hit(failpoint.TaskStored)
-	if j.task = draft; subject.Prior != nil && drift.Effect > probe.Noted {
-		j.note("task version %d: %s", draft.Version, drift.Reason)
-	}
-	return nil
-}
-
-// adoptTask stores a task version together with what it asks of the table, so that a crash cannot part the two.
-func (j *job) adoptTask(ctx context.Context, t *task.Task, drift probe.Drift, baselined bool) (err error) {
-	was := j.record.TaskVersion
-	store := func(tx *state.Tx) error {
-		if tx.TaskVersion != was {
-			return queue.ErrSuperseded
-		}
-		if drift.Effect > probe.Noted {
-			tx.Rejoin, tx.Verified = tx.Rejoin || drift.Rejoin, time.Time{}
-			tx.Wheel.Generation++
-		}
-		err := tx.AddTask(t)
-		j.bind(&tx.Table)
-		return err
-	}
-	if j.record.Phase == "" || baselined && drift.Effect <= probe.Backfill && !j.record.Stuck {
-		return j.store.Update(ctx, store)
-	}
-	phase, err := j.voided(ctx, t)
-	if drift.Effect == probe.Reload {
-		phase = ""
-	}
-	if err == nil {
-		_, err = queue.Restart(ctx, j.store, phase, store)
-	}
-	return err
 }
 
 // open makes the table's queue, for the state as it now is.
