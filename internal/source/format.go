@@ -18,6 +18,21 @@ type Format struct {
 	// Records is the path to the records in a JSON document, and Fields the paths of further columns in a record.
 	Records string            `json:"records,omitempty"`
 	Fields  map[string]string `json:"fields,omitempty"`
+	Pages   Pages             `json:"pages,omitzero"`
+}
+
+// Pages says how an API divides its records.
+type Pages struct {
+	// Paging is link, cursor, key, offset, page or none; "" follows from the other settings.
+	Paging string `json:"paging,omitempty"`
+	// Next, More and Total are paths in a page: to the next token or link, to whether there are more, and to the count.
+	Next  string `json:"next,omitempty"`
+	More  string `json:"hasMore,omitempty"`
+	Total string `json:"total,omitempty"`
+	// PageParam is the parameter that takes the token, key, offset or page number, and SizeParam the one for PageSize.
+	PageParam string `json:"pageParam,omitempty"`
+	SizeParam string `json:"sizeParam,omitempty"`
+	PageSize  int64  `json:"pageSize,omitempty"`
 }
 
 // DropKind says what a table's files are to one another.
@@ -43,15 +58,8 @@ type DropChecks struct {
 // API is how a paged HTTP source is asked.
 type API struct {
 	// Headers are each "Name: value", and may hold secrets.
-	Headers []string
-	// Paging is link, cursor, key, offset, page or none; "" follows from the other settings.
-	Paging string
-	// Next, More and Total are paths in a page: to the next token or link, to whether there are more, and to the count.
-	Next, More, Total string
-	// PageParam is the parameter that takes the token, key, offset or page number, and SizeParam the one for PageSize.
-	PageParam, SizeParam string
-	PageSize             int64
-	SinceParam           string
+	Headers    []string
+	SinceParam string
 	// RecordURL has each key column in braces.
 	RecordURL         string
 	RequestsPerSecond int64

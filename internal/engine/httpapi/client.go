@@ -29,6 +29,7 @@ const (
 // client asks one host, and no other. Its errors have neither a query nor any of a reply.
 type client struct {
 	source.API
+	source.Pages
 	home    *url.URL
 	http    *http.Client
 	limiter *rate.Limiter

@@ -54,7 +54,7 @@ type Options struct {
 	Log     *slog.Logger
 }
 
-// Open checks the URL and the settings, and asks nothing yet.
+// Open checks the URL, and asks nothing yet.
 func Open(address string, o Options) (*Engine, error) {
 	home, err := url.Parse(address)
 	if err != nil || home.Hostname() == "" {
@@ -62,13 +62,8 @@ func Open(address string, o Options) (*Engine, error) {
 	}
 	last := path.Base("/" + home.Path)
 	e := &Engine{client: newClient(home, o.API, o.Retries, o.Log), name: source.Name{Table: cmp.Or(o.Table, strings.TrimSuffix(last, path.Ext(last)))}}
-	switch {
-	case e.name.Table == "/" || e.name.Table == "":
+	if e.name.Table == "/" || e.name.Table == "" {
 		return nil, fault.Fail("give --target-table", "the URL has no path to name its table after")
-	case o.Paging == byCursor && o.Next == "":
-		return nil, fault.Fail("give the token's path in a page with --next", "--paging cursor does not know where the token is")
-	case o.Paging == "" && o.PageParam != "" && o.Next == "":
-		return nil, fault.Fail("give --paging cursor, key, offset or page", "--page-param does not say what it takes")
 	}
 	return e, nil
 }
@@ -88,6 +83,7 @@ func (e *Engine) List(context.Context) (source.Listing, error) {
 func (e *Engine) Bind(ctx context.Context, b source.Binding) (*source.Table, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.client.Pages = b.Format.Pages
 	if err := e.check(b); err != nil {
 		return nil, err
 	}
@@ -121,6 +117,10 @@ func (e *Engine) check(b source.Binding) error {
 	switch c := e.client; {
 	case b.Format.Drop != "":
 		return fault.Fail("leave it out; for an API that tells of changes, give --since-param", "--drop is for files")
+	case c.Paging == byCursor && c.Next == "":
+		return fault.Fail("give the token's path in a page with --next", "--paging cursor does not know where the token is")
+	case c.Paging == "" && c.PageParam != "" && c.Next == "":
+		return fault.Fail("give --paging cursor, key, offset or page", "--page-param does not say what it takes")
 	case c.SinceParam != "" && b.Cursor == "" && b.Dir != "":
 		return fault.Fail("name the field that it filters by with --cursor", "--since-param needs a cursor")
 	case c.SinceParam == "" && b.Cursor != "":

@@ -29,7 +29,7 @@ func (e *Engine) pathOf(column string) string { return cmp.Or(e.binding.Format.F
 func (e *Engine) newPass(start *url.URL, dir string) (s *pass, err error) {
 	s = &pass{pager: pager{e.client, start, e.keyPaths()}, records: e.binding.Format.Records, table: e.name.Table}
 	s.restart()
-	if s.pages, err = openJournal(dir, xxh3.HashString(fmt.Sprint(start, e.client.API, s.keys, s.records)), s.note); err != nil {
+	if s.pages, err = openJournal(dir, xxh3.HashString(fmt.Sprint(start, e.client.API, e.client.Pages, s.keys, s.records)), s.note); err != nil {
 		return nil, err
 	}
 	e.journals = append(e.journals, s.pages)

@@ -144,3 +144,11 @@ func TestProbeTestsThePaging(t *testing.T) {
 		t.Fatalf("probe made %v", files)
 	}
 }
+
+func TestARunThatLeavesOutThePagingDeletesNothing(t *testing.T) {
+	a := newAPI(t, "sqlite", 25)
+	a.OK("sync", "--paging", "offset")
+	a.OK("sync").Has("deleted=0")
+	a.OK("diff")
+	a.inStep()
+}
