@@ -1,6 +1,7 @@
 package flat
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -249,5 +250,21 @@ func (s *survey) schema(final bool, choose func(*guess) (reading, error)) (*Sche
 		}
 		return nil, fault.Fail(remedy, "--key: the table has no column %s", name)
 	}
-	return schema, nil
+	return schema, s.checkMaskedFields()
+}
+
+// checkMaskedFields fails if a masked field's value would still be sent, within the column that it is taken from.
+func (s *survey) checkMaskedFields() error {
+	for _, field := range FieldNames(s.Format.Fields) {
+		if !s.Hidden(field) || !s.Synced(field) {
+			continue
+		}
+		for _, name := range s.names {
+			if !s.Hidden(name) && strings.HasPrefix(s.Format.Fields[field]+".", cmp.Or(s.Format.Fields[name], name)+".") {
+				return fault.Fail("give --exclude-column "+name+", and take what you need of it with --field",
+					"the value of the masked column %s is also in the column %s", field, name)
+			}
+		}
+	}
+	return nil
 }

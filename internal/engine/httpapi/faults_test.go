@@ -200,3 +200,13 @@ func TestNumbersAndNestedFieldsArriveExactly(t *testing.T) {
 	a.OK("sync", "--accept-change")
 	a.TargetHas("SELECT later + 1 FROM items", "6")
 }
+
+func TestAMaskedFieldIsNotSentWithinItsObject(t *testing.T) {
+	a := newAPI(t, "sqlite", 0)
+	a.answer(200, `[{"id": 1, "user": {"ssn": "s3cret", "city": "Bonn"}}]`)
+	a.Write("etlctl.yaml", "field: {ssn: user.ssn, city: user.city}\n")
+	r := a.Run("sync", "--mask", "ssn=constant:x").Exits(2, "--exclude-column user")
+	a.OK("sync", "--mask", "ssn=constant:x", "--exclude-column", "user")
+	a.TargetHas("SELECT ssn, city FROM items", "x|Bonn")
+	a.neverKept("s3cret", r.String())
+}
