@@ -17,6 +17,7 @@ type Contract struct {
 	Schema  []ContractColumn `json:"schema"`
 	// Key is empty for a table that has none.
 	Key              []string `json:"key"`
+	Masked           []string `json:"masked,omitempty"`
 	CanonicalVersion int      `json:"canonicalVersion"`
 	KeyEncoding      string   `json:"keyEncoding"`
 	Hash             string   `json:"hash"`
@@ -45,7 +46,7 @@ type Boundary struct {
 
 // Contract returns that of a table in these terms.
 func (t Terms) Contract(dataset source.Name, where string) Contract {
-	c := Contract{Dataset: dataset, Key: t.Columns.Pick(t.Key).Names(), CanonicalVersion: row.CanonicalVersion,
+	c := Contract{Dataset: dataset, Key: t.Columns.Pick(t.Key).Names(), Masked: t.Masked, CanonicalVersion: row.CanonicalVersion,
 		KeyEncoding: "ids/1", Hash: "xxh3-128", Partitioning: "xxh3-64/16^3", Boundary: Boundary{Where: where}}
 	for _, column := range t.Columns {
 		described := ContractColumn{Name: column.Name, Kind: column.Type.Kind, Fold: t.Folds[column.Name]}
@@ -59,7 +60,7 @@ func (t Terms) Contract(dataset source.Name, where string) Contract {
 
 // Terms returns those in which the other side must be read.
 func (c *Contract) Terms() Terms {
-	t := Terms{Folds: map[string]row.Fold{}}
+	t := Terms{Folds: map[string]row.Fold{}, Masked: c.Masked}
 	for _, column := range c.Schema {
 		t.Columns = append(t.Columns, row.Column{Name: column.Name, Type: row.Type{Kind: column.Kind, Padded: column.Padded > 0, Length: column.Padded}})
 		t.Folds[column.Name] = column.Fold

@@ -15,10 +15,20 @@ type Terms struct {
 	// Key is positions in Columns. Without one, the tables compare as multisets.
 	Key   []int
 	Folds map[string]row.Fold
+	// Masked names the columns whose values are not the source's own.
+	Masked []string
 }
 
 // TermsOf returns the terms of a task's rows.
-func TermsOf(t *task.Task) Terms { return Terms{Columns: t.Columns, Key: t.KeyAt(), Folds: t.Folds()} }
+func TermsOf(t *task.Task) Terms {
+	terms := Terms{Columns: t.Columns, Key: t.KeyAt(), Folds: t.Folds()}
+	for i, c := range t.Read {
+		if t.Rules.Masks[c.Name] != "" {
+			terms.Masked = append(terms.Masked, t.Columns[i].Name)
+		}
+	}
+	return terms
+}
 
 // An id is what a row is matched by: its canonical key or, where that does not tell it from other rows, byContent, its
 // fingerprint and then its key. No key starts with byContent.

@@ -109,6 +109,15 @@ func TestTheServingSideKeepsItsMasks(t *testing.T) {
 	}
 }
 
+func TestAMaskThatOnlyThisSideHasStopsARepair(t *testing.T) {
+	p := parallelPair(t, "pg", "sqlite")
+	copied(p, 5)
+	p.Target.Exec(t, "UPDATE t SET name = NULL")
+	apart(p).Run("diff", serving(p, ""), "--mask", "name=null", "--repair").Exits(2, "contract mismatch in masked")
+	p.TargetHas("SELECT count(name) FROM t", "0")
+	apart(p).OK("diff", serving(p, "--mask name=null"), "--mask", "name=null")
+}
+
 func TestFiles(t *testing.T) {
 	t.Parallel()
 	c := clitest.New(t).With("ETLCTL_KEY=id")

@@ -103,6 +103,11 @@ func (p *pair) agree(c reconcile.Contract, t *task.Task) error {
 		return reconcile.Mismatch("boundary", "give both sides the same --where, or the target its own with --target-where",
 			"the source's rows are those where %q, and this side's where %q", at.Where, asked.Rules.Where)
 	}
+	for _, name := range t.Read.Names() {
+		if (task.Rules{Masks: asked.Rules.Masks}).Hides(t.Read, name) && !slices.Contains(c.Masked, name) {
+			return reconcile.Mismatch("masked", "give the --mask to etlctl digest", "the source's side does not mask the column %s", name)
+		}
+	}
 	if p.Live == nil {
 		return nil
 	}
