@@ -29,11 +29,18 @@ func (s *Sink) merge(ctx context.Context, t *task.Task, swap target.Swap, live *
 	}
 	failpoint.Hit(failpoint.KeepCreated)
 	return s.commit(ctx, nil, func(tx target.Tx, next *target.Ledger) (err error) {
+		have := &digest.Sorter{Dir: s.Store.Path()}
+		defer have.Reset()
+		if len(to.Key) > 0 {
+			if err := Entries(ctx, tx, to, have); err != nil {
+				return err
+			}
+		}
 		if err := tx.Refill(ctx, to.Table, kept, to.Table.Columns.Names()); err != nil {
 			return err
 		}
 		failpoint.Hit(failpoint.PreviousSaved)
-		if next.Held, err = s.mergeRows(ctx, tx, from, to); err != nil {
+		if next.Held, err = s.mergeRows(ctx, tx, from, to, have); err != nil {
 			return err
 		}
 		// A row that only waits for another table's switch must not keep that from happening.
@@ -79,16 +86,11 @@ func (s *Sink) makeKeep(ctx context.Context, name string, live *task.Mirror) (*s
 	return &source.Table{Name: s.sibling(name)}, s.Target.Create(ctx, target.Layout{Name: s.sibling(name), Columns: definitions, Key: key})
 }
 
-func (s *Sink) mergeRows(ctx context.Context, tx target.Tx, from, to *task.Mirror) ([]target.Held, error) {
-	have, want, differing := &digest.Sorter{Dir: s.Store.Path()}, &digest.Sorter{Dir: s.Store.Path()}, &digest.Sorter{Dir: s.Store.Path()}
-	defer have.Reset()
+// mergeRows makes to, whose entries are have, equal to from.
+func (s *Sink) mergeRows(ctx context.Context, tx target.Tx, from, to *task.Mirror, have *digest.Sorter) ([]target.Held, error) {
+	want, differing := &digest.Sorter{Dir: s.Store.Path()}, &digest.Sorter{Dir: s.Store.Path()}
 	defer want.Reset()
 	defer differing.Reset()
-	if len(to.Key) > 0 {
-		if err := Entries(ctx, tx, to, have); err != nil {
-			return nil, err
-		}
-	}
 	sameTypes := slices.EqualFunc(from.Columns, to.Columns, func(a, b row.Column) bool { return a.Type.Native == b.Type.Native })
 	if len(to.Key) == 0 || have.Len() == 0 && to.Mark == nil && sameTypes {
 		err := tx.Try(ctx, func() error { return refill(ctx, tx, from, to) })

@@ -121,7 +121,11 @@ func checkKey(t *task.Task, table *source.Table) error {
 	if _, ok := table.UniqueIndex(key); ok || len(key) == 0 {
 		return nil
 	}
-	return fault.Ask(fmt.Sprintf("make (%s) its primary key, or drop the table and let etlctl create it", strings.Join(key, ", ")),
+	first := ""
+	if !table.NotNull(key) {
+		first = "add any key column that it lacks, give its rows any distinct values there, and "
+	}
+	return fault.Ask(fmt.Sprintf("%smake (%s) its primary key, or drop the table and let etlctl create it", first, strings.Join(key, ", ")),
 		"the target table %s has no unique index on the key", table.Name)
 }
 

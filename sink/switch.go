@@ -138,10 +138,15 @@ func Sum(ctx context.Context, from source.Reader, m *task.Mirror) (sum digest.Su
 	return sum, err
 }
 
-// Entries reads a target table whole into a sorter.
+// Entries reads a target table whole into a sorter. A NULL in a key is a Decision error: no delete could name that row.
 func Entries(ctx context.Context, from source.Reader, m *task.Mirror, into *digest.Sorter) error {
 	hasher := m.Task.Hasher()
-	return m.Read(ctx, from, m.Query(), func(rows *row.Chunk) error { return into.AddRows(hasher, rows, m.Key) })
+	return m.Read(ctx, from, m.Query(), func(rows *row.Chunk) error {
+		if col := rows.NullIn(m.Columns, m.Key); col >= 0 {
+			return fault.Ask("remove such rows from the target, or give them a key", "the key column %s is NULL in a target row", m.Columns[col].Name)
+		}
+		return into.AddRows(hasher, rows, m.Key)
+	})
 }
 
 // Rollback makes the previous epoch current again, and pauses the table.

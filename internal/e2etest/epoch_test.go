@@ -143,6 +143,35 @@ func TestAdoptWritesOnlyWhatDiffers(t *testing.T) {
 	}
 }
 
+func TestTargetRowWithANullKeyStopsAdoption(t *testing.T) {
+	t.Parallel()
+	for name, commands := range map[string][]string{"rebuild": {"sync", "--adopt"}, "merge": {"snapshot", "--apply", "--adopt"}} {
+		t.Run(name, func(t *testing.T) {
+			p := one(t, "sqlite", "pg")
+			plain(t, p.Source, 2)
+			p.Target.Exec(t, "CREATE TABLE t (id bigint UNIQUE, v text)", "INSERT INTO t VALUES (1, 'stale'), (NULL, 'extra')")
+			p.Run(commands...).Exits(3, "id is NULL in a target row")
+			p.Target.Exec(t, "DELETE FROM t WHERE id IS NULL")
+			p.OK("sync", "--adopt")
+			p.Same(rowsOfT)
+		})
+	}
+}
+
+func TestKeyMovesToANewColumnUnderAView(t *testing.T) {
+	p := one(t, "pg", "pg")
+	plain(t, p.Source, 3)
+	p.OK("sync")
+	p.Target.Exec(t, "CREATE VIEW seen AS SELECT v FROM t")
+	p.Source.Exec(t, "ALTER TABLE t DROP CONSTRAINT t_pkey, ADD uid integer GENERATED ALWAYS AS IDENTITY (START 100) PRIMARY KEY")
+	p.Run("sync", "--accept-change").Exits(3, "add any key column that it lacks", "make (uid) its primary key")
+	index := p.Target.Value(t, "SELECT conname FROM pg_constraint WHERE conrelid = 't'::regclass AND contype = 'p'")
+	p.Target.Exec(t, "ALTER TABLE t ADD uid integer", "UPDATE t SET uid = id", "ALTER TABLE t DROP CONSTRAINT "+p.Target.Quote(index)+", ADD PRIMARY KEY (uid)")
+	p.OK("sync")
+	p.Same("SELECT uid, id, v FROM t ORDER BY uid")
+	p.TargetHas("SELECT count(*) FROM seen", "3")
+}
+
 func TestEmptyTableKeepsItsOwnTypes(t *testing.T) {
 	p := one(t, "mysql", "pg")
 	p.Source.Exec(t, "CREATE TABLE t (id integer PRIMARY KEY, v decimal(8,3), twice integer)", "INSERT INTO t VALUES (1, 1.5, 2), (2, 2.125, 4)")

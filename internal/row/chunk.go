@@ -145,3 +145,15 @@ func (c *Chunk) Tuple(r int, columns []int) Tuple {
 	}
 	return t
 }
+
+// NullIn returns the first of these positions at which a row has NULL, or -1. It trusts the columns that are NOT NULL.
+func (c *Chunk) NullIn(columns Columns, at []int) int {
+	for _, col := range at {
+		for r := 0; !columns[col].NotNull && r < c.Len(); r++ {
+			if c.At(r, col).IsNull() {
+				return col
+			}
+		}
+	}
+	return -1
+}

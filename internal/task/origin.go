@@ -136,12 +136,8 @@ func (o *Origin) Shape(rows *row.Chunk) {
 
 // CheckKeys returns an error if a row has NULL in its key.
 func (o *Origin) CheckKeys(rows *row.Chunk) error {
-	for _, col := range o.Key {
-		for r := 0; !o.Columns[col].NotNull && r < rows.Len(); r++ {
-			if rows.At(r, col).IsNull() {
-				return fault.Fail(badKeyRemedy, "the key column %s is NULL in a source row", o.Columns[col].Name)
-			}
-		}
+	if col := rows.NullIn(o.Columns, o.Key); col >= 0 {
+		return fault.Fail(badKeyRemedy, "the key column %s is NULL in a source row", o.Columns[col].Name)
 	}
 	return nil
 }
