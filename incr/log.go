@@ -85,7 +85,7 @@ func (f *Follower) Begin(ctx context.Context, q *queue.Queue) error {
 		}
 		s.Forget(q.Store.Name)
 		s.Checkpoints = append(s.Checkpoints,
-			state.Checkpoint{Table: q.Store.Name, Lineage: q.Lineage, Position: standing.Start, Tie: standing.Ties[0]})
+			state.Checkpoint{Table: q.Store.Name, Lineage: q.Lineage, Position: standing.Start, Tie: standing.Ties[0], Boot: standing.Boot})
 		return s.save()
 	})
 }
@@ -162,8 +162,15 @@ func (f *Follower) admit(ctx context.Context, st *stream, queues []*queue.Queue)
 	}
 	st.Retained = standing.Retained
 	for i, t := range st.tables {
-		if standing.Ties[i] != st.Find(t.q.Store.Name).Tie {
+		switch at := st.Find(t.q.Store.Name); {
+		case standing.Ties[i] != at.Tie:
 			st.errs[t.index] = fmt.Errorf("%w: the table was replaced, or not published for a while", source.ErrGap)
+		case standing.Boot != at.Boot:
+			// The log before the checkpoint may no longer be the one that was read.
+			t.rescans = true
+			if st.errs[t.index] = t.settle(ctx); st.errs[t.index] == nil {
+				at.Boot = standing.Boot
+			}
 		}
 	}
 	return nil

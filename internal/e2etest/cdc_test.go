@@ -2,6 +2,7 @@ package e2etest
 
 import (
 	"fmt"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -249,6 +250,32 @@ func TestGapInTheLogIsMendedByARebuild(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestServerWhoseFilesWerePutBack(t *testing.T) {
+	p := private(t, "pg")
+	server := p.Source.Server
+	plain(t, p.Source, 9)
+	p.OK("sync")
+	inFolder := func(script string) {
+		server.Stop(t)
+		cmd := exec.Command("sh", "-ec", script)
+		cmd.Dir = server.Dir
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("%s: %v: %s", script, err, out)
+		}
+		server.Restart(t)
+		p.Source = server.DB(t, p.Source.Name)
+	}
+	const fill = "SELECT pg_logical_emit_message(true, 'fill', repeat('x', %d))"
+	inFolder("cp -Rp data saved")
+	p.Source.Exec(t, "UPDATE t SET v = 'undone' WHERE id = 1", fmt.Sprintf(fill, 100_000))
+	p.OK(hot()...).Has("updated=1")
+	inFolder("rm -r data; mv saved data")
+	p.Source.Exec(t, "UPDATE t SET v = 'behind the checkpoint' WHERE id = 2", fmt.Sprintf(fill, 1_000_000))
+	p.OK(hot()...).Has("updated=2")
+	p.Same(rowsOfT)
+	p.OK(hot()...).Has("buckets=0")
 }
 
 func TestAutoTableStepsWithThePrivilege(t *testing.T) {

@@ -63,6 +63,8 @@ type Standing struct {
 	// Ties has, for each feed, a text that changes when its rows may have changed without events, or when its events
 	// may have been left out for a while: the table was recreated, left the publication, or lost a partition.
 	Ties []string
+	// Boot changes when the server restarts, where its log alone does not tell that from a restore of its files; else "".
+	Boot string
 	// Retained is the bytes of log that the source keeps for this subscription; 0 where it keeps none for us.
 	Retained int64
 }

@@ -39,6 +39,8 @@ type Checkpoint struct {
 	Position source.Position `json:"position"`
 	// Tie is the source.Standing's.
 	Tie string `json:"tie"`
+	// Boot is the source.Standing.Boot as of which the table is known to be in step with the log.
+	Boot string `json:"boot,omitempty"`
 }
 
 // checked guards a file's content with a checksum.

@@ -38,6 +38,8 @@ func (s subscription) tables() []source.Name {
 // logState is the log, the slot and the publication at one moment.
 type logState struct {
 	System, Timeline string
+	// Boot is when the server started. A copy of its files, put back, keeps the system, the timeline and the slot.
+	Boot string
 	// Inserted is where the next record will start. What is not yet Flushed cannot be decoded.
 	Inserted, Flushed uint64
 	// HasSlot is true for any slot of the name, and Fits if pgoutput can read this database from it, one commit at a time.
@@ -58,7 +60,7 @@ const (
 )
 
 func (s subscription) stateSQL() string {
-	return `SELECT (pg_control_system()).system_identifier::text AS system,
+	return `SELECT (pg_control_system()).system_identifier::text AS system, extract(epoch FROM pg_postmaster_start_time())::text AS boot,
 		left(pg_walfile_name(pg_current_wal_lsn()), 8) AS timeline, ` + insertedSQL + ` AS inserted, ` + flushedSQL + ` AS flushed,
 		s.slot_name IS NOT NULL AS hasslot, s.active_pid AS holder, s.confirmed_flush_lsn - '0/0' AS confirmed,
 		s.plugin = 'pgoutput' AND s.database = current_database() AND NOT s.two_phase AND NOT s.temporary AS fits,

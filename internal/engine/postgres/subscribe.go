@@ -73,7 +73,8 @@ func (e *Engine) Subscribe(ctx context.Context, given source.Subscription) (sour
 	if state.Confirmed == 0 {
 		return source.Standing{}, s.busy(state)
 	}
-	standing := source.Standing{Start: source.Position{Offset: state.Confirmed, Token: state.history()}, Ties: make([]string, len(s.Feeds)), Retained: state.Retained}
+	standing := source.Standing{Start: source.Position{Offset: state.Confirmed, Token: state.history()}, Ties: make([]string, len(s.Feeds)),
+		Boot: state.Boot, Retained: state.Retained}
 	for _, t := range ties {
 		standing.Ties[t.At] = t.Text
 	}
