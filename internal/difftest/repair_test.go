@@ -83,6 +83,17 @@ func TestRepairLosesNothingThatItCannotWriteBack(t *testing.T) {
 	p.Same("SELECT * FROM t")
 }
 
+func TestANewColumnOfAMaskedTableIsNotPrinted(t *testing.T) {
+	p := parallelPair(t, "pg", "sqlite")
+	p.Source.Exec(t, "CREATE TABLE t (id int PRIMARY KEY, name text)", "INSERT INTO t VALUES (1, 'a')")
+	p.OK("sync", "--mask", "name=null")
+	p.Source.Exec(t, "ALTER TABLE t ADD phone text DEFAULT 'private'")
+	if r := p.Run("diff", "--repair", "--dry-run").Exits(3, "the column phone"); strings.Contains(r.String(), "private") {
+		t.Fatal(r)
+	}
+	p.Run("sync").Exits(3, "an approval without them sends what they hide")
+}
+
 func TestSyncedTables(t *testing.T) {
 	clitest.Ring(t, func(t *testing.T, p *pair) {
 		p.Source.Exec(t, "CREATE TABLE s (id bigint PRIMARY KEY, name varchar(40), num int, secret varchar(9))", "CREATE TABLE k (n int)", "INSERT INTO k VALUES (1), (1)")

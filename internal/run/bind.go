@@ -84,7 +84,7 @@ func bindingOf(name source.Name, s config.Settings, prior *task.Task) source.Bin
 		return slices.ContainsFunc(names, func(n string) bool { return row.MatchName([]string{column}, n) == 0 })
 	}
 	b := source.Binding{Name: name, Format: asked.Format, Checks: s.Checks, Key: asked.Key, Cursor: asked.Cursor, Zone: asked.TimeZone,
-		Where: rules.Where, Declared: rules.Types, Hides: len(rules.Exclude)+len(rules.Include)+len(rules.Masks) > 0}
+		Where: rules.Where, Declared: rules.Types, Hides: rules.HidesAny()}
 	b.Synced = func(column string) bool {
 		return !among(rules.Exclude, column) && (len(rules.Include) == 0 || among(rules.Include, column))
 	}

@@ -114,6 +114,9 @@ func (p *pair) mend(ctx context.Context) error {
 			"the target table %s is owned by another state (%s)", p.TargetName, ledger.Owner)
 	case !ours && p.d.AgainstState:
 		return fault.Fail("repair it from --source, without --against", "this state does not sync the target table %s", p.TargetName)
+	case ours && p.d.SQL != nil && p.task.Rules.HidesAny() && len(p.result.MissingColumns) > 0:
+		return fault.Ask("run etlctl sync first, or give --exclude-column",
+			"the target lacks the column %s, in a table that has excluded or masked columns", p.result.MissingColumns[0])
 	case !ours || p.d.SQL != nil && !p.d.AgainstState:
 		return p.write(ctx)
 	case p.d.SQL != nil:

@@ -20,9 +20,18 @@ func (j *job) drift(draft *task.Task) (probe.Drift, error) {
 	}
 	drift := probe.Compare(j.task, draft, j.Log != source.Finding{})
 	if drift.Effect >= probe.Rebuild && !j.w.Approvals.AcceptChange {
-		return drift, fault.Ask("to migrate the table, run etlctl sync --accept-change", "the table is paused: %s", drift.Reason)
+		return drift, fault.Ask(migrateRemedy(j.task), "the table is paused: %s", drift.Reason)
 	}
 	return drift, nil
+}
+
+// migrateRemedy warns where the bare command would also approve dropping the rules that hide columns.
+func migrateRemedy(prior *task.Task) string {
+	const migrate = "to migrate the table, run etlctl sync --accept-change"
+	if prior.Rules.HidesAny() {
+		return "give its masks and column choices at every run, since an approval without them sends what they hide; " + migrate
+	}
+	return migrate
 }
 
 // revise makes the draft the next task version, if it differs from the current one.

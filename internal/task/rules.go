@@ -91,6 +91,9 @@ func (r Rules) Hides(columns row.Columns, name string) bool {
 	return among(r.Exclude) || len(r.Include) > 0 && !among(r.Include) || among(slices.Collect(maps.Keys(r.Masks)))
 }
 
+// HidesAny reports whether the rules may keep some column's values from the target.
+func (r Rules) HidesAny() bool { return len(r.Exclude)+len(r.Include)+len(r.Masks) > 0 }
+
 // Alters reports whether a rule that a key column cannot have names this column. The rules have been through For.
 func (r Rules) Alters(name string) bool {
 	return slices.ContainsFunc(r.perColumn(), func(rule perColumnRule) bool { return !rule.onKey && (*rule.values)[name] != "" })
