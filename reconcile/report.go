@@ -51,7 +51,7 @@ type Report struct {
 	Columns []ColumnReport `json:"columns,omitempty"`
 	Samples []Record       `json:"samples,omitempty"`
 	Strip   *Strip         `json:"strip,omitempty"`
-	// AtLeast says that the rows could not be named, and that the counts are lower bounds.
+	// AtLeast says that the rows could not be named, and that the sum of the counts is a lower bound.
 	AtLeast bool `json:"atLeast,omitempty"`
 	// OverCapacity says that a digest file is the cause of that. Buckets are then the leaves of its tree that differ.
 	OverCapacity bool  `json:"overCapacity,omitempty"`
