@@ -53,6 +53,10 @@ func (l *sharedLease) leave() {
 // acknowledgeEvery bounds how far the state lags behind the flights, and so how long applied batches stay on disk.
 const acknowledgeEvery = 3 * time.Second
 
+// longestHold bounds how long a written flight waits for the one before it. That one may be waiting for a session which
+// waits for this one's rows, and the server cannot see such a deadlock.
+const longestHold = 2 * time.Second
+
 var errNotPlain = errors.New("the batch needs an ordinary step")
 
 // mayFly reports whether a batch comes right after the last one that this process wrote, with nothing unusual about.
@@ -110,10 +114,8 @@ func (s *Sink) fly(ctx context.Context, b *batch.Batch) error {
 			if err := writeBatch(ctx, w, b); err != nil || len(w.held.rows) > 0 {
 				return errNotPlain
 			}
-			if failpoint.Hit(failpoint.RowsWritten); before != nil {
-				if <-before.done; before.err != nil {
-					return errNotPlain
-				}
+			if failpoint.Hit(failpoint.RowsWritten); before != nil && !f.outwaits(before) {
+				return errNotPlain
 			}
 			return tx.Claim(ctx, s.Name, was, f.ledger)
 		})
@@ -124,6 +126,20 @@ func (s *Sink) fly(ctx context.Context, b *batch.Batch) error {
 	s.land()
 	s.flight = f
 	return nil
+}
+
+// outwaits reports whether the flight before this one has committed, and gives up on it if this holds live rows locked.
+func (f *flight) outwaits(before *flight) bool {
+	var patience <-chan time.Time
+	if f.batch.Ops[0] != batch.Snapshot {
+		patience = time.After(longestHold)
+	}
+	select {
+	case <-before.done:
+		return before.err == nil
+	case <-patience:
+		return false
+	}
 }
 
 // land waits for the batch that is in flight, if one is.

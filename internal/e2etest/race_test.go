@@ -81,3 +81,18 @@ func TestCutConnectionIsNotTheEndOfTheData(t *testing.T) {
 		p.Same(rowsOfT)
 	}, "pg>sqlite", "mysql>sqlite")
 }
+
+// One batch waits for the application, that for the next batch, and the next for the first: the server sees no cycle.
+func TestTwoBatchesInFlightDoNotDeadlockWithAnApplication(t *testing.T) {
+	p := one(t, "sqlite", "pg")
+	stamped(t, p.Source, 50)
+	p.OK("sync")
+	p.Source.Exec(t, "UPDATE t SET v = 'new', updated_at = '2021-01-01 00:00:00'")
+	app := p.Target.Conn(t)
+	app.Exec(t, "BEGIN", "SET LOCAL lock_timeout = '30s'", "SELECT FROM t WHERE id = 21 FOR UPDATE")
+	run := p.With("ETLCTL_TARGET=" + p.Target.URL + "?lock_timeout=10min").Start(hot("--batch-rows", "10")...)
+	p.Target.Await(t, "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'", "1")
+	app.Exec(t, "SELECT pg_sleep(0.3)", "SELECT FROM t WHERE id = 31 FOR UPDATE", "COMMIT")
+	run.Wait().Exits(0)
+	p.Same(rowsOfT)
+}
