@@ -185,13 +185,17 @@ func names(field func(*Settings) *[]string) value {
 }
 
 // pairs is a list of COLUMN=VALUE, which adds to what a lower layer gave. A value without a column is for all that it
-// suits.
+// suits, and an empty one takes all before it away.
 func pairs(field func(*Settings) *task.PerColumn, pattern, expected string) value {
 	allowed := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?s:` + pattern + `)$`) })
 	return value{List, func(s *Settings, a assignment) error {
 		all := task.PerColumn{}
 		maps.Copy(all, *field(s))
 		for _, v := range a.values {
+			if v == "" {
+				clear(all)
+				continue
+			}
 			several := []string{v}
 			if !a.listed && strings.Count(v, "=") > 1 && strings.Count(v, "=") == strings.Count(v, ",")+1 {
 				several = strings.Split(v, ",")

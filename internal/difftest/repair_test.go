@@ -91,7 +91,7 @@ func TestANewColumnOfAMaskedTableIsNotPrinted(t *testing.T) {
 	if r := p.Run("diff", "--repair", "--dry-run").Exits(3, "the column phone"); strings.Contains(r.String(), "private") {
 		t.Fatal(r)
 	}
-	p.Run("sync").Exits(3, "an approval without them sends what they hide")
+	p.Run("sync").Exits(3, "lacks the --mask")
 }
 
 func TestSyncedTables(t *testing.T) {

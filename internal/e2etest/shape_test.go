@@ -43,9 +43,14 @@ defaults:
 		// A run that forgets the rules must not send what they hid.
 		p.Write("etlctl.yaml", "")
 		p.Run("sync").Exits(3, "paused")
+		p.Run("sync", "--accept-change").Exits(3, "lacks the --exclude-column")
+		p.Run("sync", "--accept-change", "--exclude-column", "").Exits(3, "lacks the --mask")
 		if strings.Contains(allState(t, p), "hidden-") {
 			t.Error("a hidden value is in the state")
 		}
+		p.OK("sync", "--accept-change", "--exclude-column", "", "--mask", "")
+		p.OK("sync")
+		p.Same("SELECT id, v, pin, mail, name, pay, ssn FROM t")
 	})
 }
 

@@ -136,7 +136,7 @@ func (p *planner) judge(ctx context.Context, plan *probe.Plan) error {
 		hinder(fault.Ask("give each pair of databases its own --state", "the state in %s belongs to %s", p.Settings.State, other))
 	} else if p.task != nil {
 		if drift := probe.Compare(p.task, p.in.Task, false); drift.Effect >= probe.Rebuild {
-			hinder(fault.Ask(migrateRemedy(p.task), "the table would pause: %s", drift.Reason))
+			hinder(fault.Ask(migrateRemedy, "the table would pause: %s", drift.Reason))
 		}
 	}
 	if prospect.Keyless != nil {

@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"etlctl/internal/failpoint"
@@ -19,19 +20,33 @@ func (j *job) drift(draft *task.Task) (probe.Drift, error) {
 		return probe.Drift{Effect: probe.Reload}, nil
 	}
 	drift := probe.Compare(j.task, draft, j.Log != source.Finding{})
+	if setting, column := j.forgotten(draft); setting != "" {
+		return drift, fault.Ask("give it as before; to send that column as it is, run etlctl sync --accept-change --"+setting+" ''",
+			"the table is paused: this run lacks the --%s that hides the column %s", setting, column)
+	}
 	if drift.Effect >= probe.Rebuild && !j.w.Approvals.AcceptChange {
-		return drift, fault.Ask(migrateRemedy(j.task), "the table is paused: %s", drift.Reason)
+		return drift, fault.Ask(migrateRemedy, "the table is paused: %s", drift.Reason)
 	}
 	return drift, nil
 }
 
-// migrateRemedy warns where the bare command would also approve dropping the rules that hide columns.
-func migrateRemedy(prior *task.Task) string {
-	const migrate = "to migrate the table, run etlctl sync --accept-change"
-	if prior.Rules.HidesAny() {
-		return "give its masks and column choices at every run, since an approval without them sends what they hide; " + migrate
+const migrateRemedy = "to migrate the table, run etlctl sync --accept-change"
+
+// forgotten names a setting that hid a column which the draft would send, and that this run says nothing of. No approval
+// stands in for it, since the command that a message suggests does not repeat the flags.
+func (j *job) forgotten(draft *task.Task) (setting, column string) {
+	was := j.task.Rules
+	for _, c := range draft.Declared {
+		switch _, masked := was.Masks[c.Name]; {
+		case masked && !j.Settings.Given("mask"):
+			return "mask", c.Name
+		case slices.Contains(was.Exclude, c.Name) && !j.Settings.Given("exclude-column"):
+			return "exclude-column", c.Name
+		case len(was.Include) > 0 && !slices.Contains(was.Include, c.Name) && !j.Settings.Given("include-column"):
+			return "include-column", c.Name
+		}
 	}
-	return migrate
+	return "", ""
 }
 
 // revise makes the draft the next task version, if it differs from the current one.
