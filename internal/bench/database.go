@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"math"
 	"os"
 	"strconv"
 	"strings"
@@ -89,20 +88,19 @@ func (db database) checkpoint() error {
 	if db.postgres() {
 		return db.exec("CHECKPOINT")
 	}
-	if err := db.exec("SET GLOBAL innodb_max_dirty_pages_pct = 0"); err != nil {
+	if err := db.exec("SET GLOBAL innodb_io_capacity_max = 100000", "SET GLOBAL innodb_io_capacity = 50000", "SET GLOBAL innodb_max_dirty_pages_pct = 0"); err != nil {
 		return err
 	}
 	// Some pages may stay dirty for as long as background work goes on.
-	for before := math.MaxInt; ; time.Sleep(1100 * time.Millisecond) {
+	for start := time.Now(); ; time.Sleep(200 * time.Millisecond) {
 		status, err := db.query("SHOW GLOBAL STATUS LIKE 'innodb_buffer_pool_pages_dirty'")
 		if err != nil {
 			return err
 		}
 		_, pages, _ := strings.Cut(status, "\t")
 		dirty, err := strconv.Atoi(pages)
-		if err != nil || dirty < 1000 || dirty >= before {
-			return errors.Join(err, db.exec("SET GLOBAL innodb_max_dirty_pages_pct = DEFAULT"))
+		if err != nil || dirty < 1000 || time.Since(start) > 10*time.Second {
+			return errors.Join(err, db.exec("SET GLOBAL innodb_max_dirty_pages_pct = DEFAULT", "SET GLOBAL innodb_io_capacity = DEFAULT"))
 		}
-		before = dirty
 	}
 }
