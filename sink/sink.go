@@ -93,11 +93,8 @@ func (s *Sink) locked(ctx context.Context, work func() error) error {
 	if s.state, err = s.Store.Load(ctx); err != nil {
 		return err
 	}
-	// What this process has just written saves a round trip. If it is stale after all, the next write is refused.
-	if time.Since(s.confirmed) > time.Second || s.ledger.BatchID != s.state.Applied.BatchID || s.ledger.Fence != s.state.Fence {
-		if s.ledger, err = s.Target.Ledger(ctx, s.Name); err != nil {
-			return err
-		}
+	if s.ledger, err = s.Target.Ledger(ctx, s.Name); err != nil {
+		return err
 	}
 	failpoint.Hit(failpoint.LedgerRead)
 	return work()
