@@ -139,6 +139,10 @@ func (f *Follower) admit(ctx context.Context, st *stream, queues []*queue.Queue)
 	reaches := map[source.Position]error{}
 	for i, q := range queues {
 		t, err := q.Store.Load(ctx)
+		if err == nil {
+			// A checkpoint of another lineage is no gap if it is the queue that is out of date.
+			err = q.Check(&t)
+		}
 		at := st.Find(q.Store.Name)
 		if err == nil && (at == nil || at.Lineage != t.Lineage || at.Sequence > t.Sequence) {
 			err = fmt.Errorf("%w: the table's checkpoint is gone", source.ErrGap)

@@ -5,6 +5,9 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/gofrs/flock"
 
 	"etlctl/internal/clitest"
 	"etlctl/internal/engine/conformance"
@@ -305,4 +308,28 @@ func TestTableThatLosesItsKeyIsUnpublished(t *testing.T) {
 	p.Run("sync").Exits(2, "needs a key")
 	p.Source.Exec(t, "UPDATE t SET v = 'allowed'", "ALTER TABLE t ADD PRIMARY KEY (id)")
 	p.OK(hot()...).Has("updated=2")
+}
+
+func TestSnapshotBegunElsewhereIsNotTakenForAGap(t *testing.T) {
+	t.Parallel()
+	p := logged(clitest.NewPair(t, "pg", "sqlite"))
+	plain(t, p.Source, 9)
+	p.OK("sync")
+	// The log's lease stops incr after it has looked at the table, which a snapshot then restarts.
+	lease, turnstile := flock.New(p.Path(".etlctl", "log.lock")), flock.New(p.Path(".etlctl", "log-turnstile.lock"))
+	if err := lease.Lock(); err != nil {
+		t.Fatal(err)
+	}
+	waiting := p.Start("incr", "--apply", "--json")
+	for free := true; free; time.Sleep(5 * time.Millisecond) {
+		free, _ = turnstile.TryLock()
+		_ = turnstile.Unlock()
+	}
+	p.With("FAILPOINTS=epoch-begun=kill").Run("snapshot").Exits(clitest.Killed)
+	_ = lease.Unlock()
+	if result := waiting.Wait().Exits(3, "snapshot is unfinished"); strings.Contains(result.Stdout, "gap") {
+		t.Fatal(result)
+	}
+	p.OK("sync")
+	p.Same(rowsOfT)
 }

@@ -16,37 +16,45 @@ import (
 // followLog reads the source's log once for all the tables that follow it. It comes before all else, so that no
 // snapshot keeps it waiting. Whatever goes wrong for a table is left for that table's own run to mend or report.
 func (w *work) followLog(ctx context.Context) {
-	following := func(j *job) bool {
-		return j.Err == nil && j.task != nil && j.task.Mode == task.CDC && !j.record.Rejoin &&
-			(j.record.Phase == state.Live || j.record.Phase == state.Loading)
+	leases := map[*job]*state.Lease{}
+	jobs := slices.DeleteFunc(slices.Clone(w.jobs), func(j *job) bool { return !j.following() })
+	for _, j := range jobs {
+		lease := new(state.Lease)
+		defer func() { lease.Release() }()
+		leases[j] = lease
 	}
-	jobs := slices.DeleteFunc(slices.Clone(w.jobs), func(j *job) bool { return !following(j) })
-	leases := make([]state.Lease, len(jobs))
-	defer func() {
-		for _, lease := range leases {
-			lease.Release()
-		}
-	}()
-	w.each(ctx, len(jobs), func(i int) {
-		j := jobs[i]
-		err := retry(ctx, j.Settings, j.log, func() error { return j.prepare(ctx) })
-		if err == nil && following(j) && w.Command != Incr {
-			leases[i], err = j.store.Try(state.IncrLease)
-		}
-		if err == nil && following(j) {
-			err = j.open(ctx)
-		}
-		j.setback = err
-	})
-	jobs = slices.DeleteFunc(jobs, func(j *job) bool { return j.setback != nil || !following(j) })
 	_ = retry(ctx, w.Settings, w.Log, func() error { // each table keeps its own error
-		w.followOnce(ctx, jobs)
+		w.each(ctx, len(jobs), func(i int) { jobs[i].setback = jobs[i].joinLog(ctx, leases[jobs[i]]) })
+		w.followOnce(ctx, slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return j.setback != nil || !j.following() }))
 		jobs = slices.DeleteFunc(jobs, func(j *job) bool { return fault.ClassOf(j.setback) != fault.Transient })
+		for _, j := range jobs {
+			j.prepared = false
+		}
 		if len(jobs) == 0 {
 			return nil
 		}
 		return jobs[0].setback
 	})
+}
+
+func (j *job) following() bool {
+	return j.Err == nil && j.task != nil && j.task.Mode == task.CDC && !j.record.Rejoin &&
+		(j.record.Phase == state.Live || j.record.Phase == state.Loading)
+}
+
+// joinLog readies the table for the log, if it still follows that, and leaves the hot channel's lease in lease.
+func (j *job) joinLog(ctx context.Context, lease *state.Lease) error {
+	if err := j.prepare(ctx); err != nil || !j.following() {
+		return err
+	}
+	if j.w.Command != Incr && *lease == (state.Lease{}) {
+		taken, err := j.store.Try(state.IncrLease)
+		if err != nil {
+			return err
+		}
+		*lease = taken
+	}
+	return j.open(ctx)
 }
 
 func (w *work) followOnce(ctx context.Context, jobs []*job) {

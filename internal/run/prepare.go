@@ -152,17 +152,25 @@ func (j *job) voided(ctx context.Context, t *task.Task) (state.Phase, error) {
 	return state.Rebuilding, nil
 }
 
-// void drops the queue and the checkpoints, for baseline to recover from.
+// void drops the queue and the checkpoints, for baseline to recover from. The reason holds for the record as it was last
+// read, and not for a lineage that another process has begun since.
 func (j *job) void(ctx context.Context, reason string) error {
-	if err := j.refresh(ctx); err != nil || j.task == nil {
-		return err
+	if j.task == nil {
+		return nil
 	}
-	phase, err := j.voided(ctx, j.task)
-	if err != nil {
-		return err
-	}
+	judged := j.record.Lineage
 	// A snapshot or a rebuild that is under way in another process is left to it.
 	return j.leased(state.SnapshotLease, func() error {
+		if err := j.refresh(ctx); err != nil {
+			return err
+		}
+		if j.record.Lineage != judged {
+			return queue.ErrSuperseded
+		}
+		phase, err := j.voided(ctx, j.task)
+		if err != nil {
+			return err
+		}
 		if j.record.Phase != "" {
 			j.note("recovering: %s", reason)
 		}
