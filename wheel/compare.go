@@ -17,10 +17,12 @@ type scanned struct {
 	more bool
 	last row.Key
 	err  error
+	// census is nil where the keys are not counted.
+	census census
 }
 
-func readScan(entries *digest.Sorter) *scanned {
-	s := &scanned{Sorter: entries}
+func readScan(entries *digest.Sorter, counted []state.Bucket) *scanned {
+	s := &scanned{Sorter: entries, census: counted}
 	s.next()
 	return s
 }
@@ -31,6 +33,8 @@ func (s *scanned) next() {
 		s.err = s.Err()
 	} else if bytes.Equal(s.last, s.Key()) {
 		s.more, s.err = false, task.DuplicateKey(s.last)
+	} else if s.census != nil {
+		s.census.count(s.Key())
 	}
 }
 
@@ -48,10 +52,15 @@ func view(ctx context.Context, q *queue.Queue, from row.Key, use func(*state.Tx,
 	})
 }
 
-// Compare sets the entries of a scan against the fingerprints after one key and through another, nil being no bound.
-// Keys that are new or differ go to changed, and keys that the scan lacks to gone; the two may be one sorter.
-func Compare(ctx context.Context, q *queue.Queue, entries *digest.Sorter, after, through row.Key, changed, gone *digest.Sorter) error {
-	scan := readScan(entries)
+// Compare sets the entries of a whole table against the fingerprints, and gives differing the keys of all that are new,
+// changed or gone.
+func Compare(ctx context.Context, q *queue.Queue, entries, differing *digest.Sorter) error {
+	return compare(ctx, q, readScan(entries, nil), nil, nil, differing, differing)
+}
+
+// compare sets a scan against the fingerprints after one key and through another, nil being no bound. Keys that are new
+// or differ go to changed, and keys that the scan lacks to gone.
+func compare(ctx context.Context, q *queue.Queue, scan *scanned, after, through row.Key, changed, gone *digest.Sorter) error {
 	for from, done := append(bytes.Clone(after), 0), false; !done; {
 		done = true
 		err := view(ctx, q, from, func(_ *state.Tx, sent *state.Walker) (err error) {
@@ -93,23 +102,24 @@ func Compare(ctx context.Context, q *queue.Queue, entries *digest.Sorter, after,
 	return scan.err
 }
 
-// compareTagged is Compare for a bucket whose fingerprints are those with its tag. Keys that the scan has, and that
-// lack the tag, go to unclaimed.
-func compareTagged(ctx context.Context, q *queue.Queue, entries *digest.Sorter, tag byte, changed, gone, unclaimed *digest.Sorter) error {
-	scan, claimed := readScan(entries), q.NewSorter()
-	defer claimed.Reset()
-	expected := int64(-1)
+// compareTagged is compare for buckets whose fingerprints are those with their tags. Keys that the scan has, and that
+// lack such a tag, go to unclaimed.
+func compareTagged(ctx context.Context, q *queue.Queue, entries *digest.Sorter, buckets []state.Bucket, changed, gone, unclaimed *digest.Sorter) error {
+	scan, ours := readScan(entries, nil), tagsOf(buckets)
+	var expected, claimed int64
 	for first := true; first || scan.more; first = false {
 		err := view(ctx, q, scan.Key(), func(tx *state.Tx, sent *state.Walker) (err error) {
-			if first {
-				expected = tx.Tagged[tag]
+			for i := 0; first && i < len(buckets); i++ {
+				expected += tx.Tagged[buckets[i].Tag]
 			}
 			for n := 0; err == nil && scan.more && n < state.StepEntries; n++ {
-				found, into := sent.Seek(scan.Key()), unclaimed
-				if found && sent.Tag == tag {
-					into = claimed
+				found := sent.Seek(scan.Key())
+				if found && ours[sent.Tag] {
+					claimed++
+				} else {
+					err = unclaimed.Add(scan.Key(), present)
 				}
-				if err = into.Add(scan.Key(), present); err == nil && (!found || sent.Fingerprint != scan.Fingerprint()) {
+				if err == nil && (!found || sent.Fingerprint != scan.Fingerprint()) {
 					err = changed.Add(scan.Key(), scan.Fingerprint())
 				}
 				scan.next()
@@ -120,15 +130,28 @@ func compareTagged(ctx context.Context, q *queue.Queue, entries *digest.Sorter, 
 			return err
 		}
 	}
-	if scan.err != nil || claimed.Len() == expected {
+	if scan.err != nil || claimed == expected {
 		return scan.err
 	}
 	owned := q.NewSorter()
 	defer owned.Reset()
-	if err := collect(ctx, q, func(t byte) bool { return t == tag }, owned); err != nil {
+	if err := collect(ctx, q, func(tag byte) bool { return ours[tag] }, owned); err != nil {
 		return err
 	}
-	return digest.Differences(owned, claimed, func(key row.Key, _, _ row.Fingerprint) error { return gone.Add(key, present) })
+	entries.Rewind()
+	return digest.Differences(owned, entries, func(key row.Key, _, scanned row.Fingerprint) error {
+		if scanned != (row.Fingerprint{}) {
+			return nil
+		}
+		return gone.Add(key, present)
+	})
+}
+
+func tagsOf(buckets []state.Bucket) (tags [256]bool) {
+	for _, b := range buckets {
+		tags[b.Tag] = true
+	}
+	return tags
 }
 
 // present stands in for a fingerprint where only the key matters.

@@ -37,13 +37,13 @@ func lowerBound(w state.Wheel, i int) row.Key {
 	return w.Buckets[i-1].Through
 }
 
-func bucketQuery(o *task.Origin, w state.Wheel, i int) (q source.Query, err error) {
+func spanQuery(o *task.Origin, w state.Wheel, s span) (q source.Query, err error) {
 	q = o.Query()
-	if q.By = by(o); i == 0 && len(q.By) > 0 && !q.By[0].NotNull {
+	if q.By = by(o); s.first == 0 && len(q.By) > 0 && !q.By[0].NotNull {
 		q.Nulls = source.WithNulls
 	}
-	if q.After, err = lowerBound(w, i).Tuple(); err == nil {
-		q.Through, err = w.Buckets[i].Through.Tuple()
+	if q.After, err = lowerBound(w, s.first).Tuple(); err == nil {
+		q.Through, err = w.Buckets[s.last].Through.Tuple()
 	}
 	return q, err
 }
@@ -63,7 +63,7 @@ func repartition(ctx context.Context, q *queue.Queue, t *state.Table) error {
 	size := state.BucketRows(t.Sum.Count)
 	var buckets []state.Bucket
 	for i, b := range w.Buckets {
-		query, err := bucketQuery(q.Origin, w, i)
+		query, err := spanQuery(q.Origin, w, span{i, i})
 		if err == nil && b.Rows >= 2*size && len(columns) > 0 {
 			b.Tag = 0 // its keys are claimed anew by the pieces
 			err = q.Origin.Ranges(ctx, query, size, func(part source.Query) error {

@@ -79,7 +79,7 @@ func TestOrderIsStable(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		var e Entries
 		var want []int
-		for i := range random.IntN(100) {
+		for i := range random.IntN(100 << (seed % 7)) {
 			e.Add(row.Key(strings.Repeat("shared", int(seed%3))+randomKey(random)), row.Fingerprint{})
 			want = append(want, i)
 		}

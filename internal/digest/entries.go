@@ -1,13 +1,6 @@
 package digest
 
-import (
-	"bytes"
-	"cmp"
-	"encoding/binary"
-	"slices"
-
-	"etlctl/internal/row"
-)
+import "etlctl/internal/row"
 
 // Entries is a reusable list of keys, each with a fingerprint. The zero value is empty. It holds under 4 GB of keys.
 type Entries struct {
@@ -49,43 +42,6 @@ func (e *Entries) AddRows(h *row.Hasher, rows *row.Chunk, key []int) {
 		e.keys = rows.AppendKey(e.keys, r, key)
 		e.ends, e.prints = append(e.ends, uint32(len(e.keys))), append(e.prints, h.Fingerprint(rows, r))
 	}
-}
-
-// Order returns the positions of the entries in key order. Entries with equal keys keep their order.
-func (e *Entries) Order() []int {
-	order, sorted := make([]int, e.Len()), true
-	for i := range order {
-		order[i] = i
-		sorted = sorted && (i == 0 || bytes.Compare(e.Key(i-1), e.Key(i)) <= 0)
-	}
-	if sorted {
-		return order
-	}
-	// Comparing the eight bytes after the prefix that all keys share settles nearly every pair without a cache miss.
-	shared := e.Key(0)
-	for i := range order {
-		shared = shared[:SharedPrefix(shared, e.Key(i))]
-	}
-	type head struct {
-		word uint64
-		at   int
-	}
-	heads := make([]head, len(order))
-	for i := range heads {
-		var first [8]byte
-		copy(first[:], e.Key(i)[len(shared):])
-		heads[i] = head{binary.BigEndian.Uint64(first[:]), i}
-	}
-	slices.SortFunc(heads, func(a, b head) int {
-		if a.word != b.word {
-			return cmp.Compare(a.word, b.word)
-		}
-		return cmp.Or(bytes.Compare(e.Key(a.at), e.Key(b.at)), a.at-b.at)
-	})
-	for i, h := range heads {
-		order[i] = h.at
-	}
-	return order
 }
 
 // SharedPrefix is the number of leading bytes in which two keys agree.

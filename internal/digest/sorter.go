@@ -13,7 +13,7 @@ import (
 	"etlctl/internal/row"
 )
 
-// Sorter puts any number of entries in key order, in bounded memory. It is filled, then read once with Next, and can
+// Sorter puts any number of entries in key order, in bounded memory. It is filled, then read with Next, and can
 // be used again after Reset. It is not safe for concurrent use.
 type Sorter struct {
 	// Dir takes a nameless file when the entries outgrow Limit bytes; "" and 0 mean the system's folder and 16 MB.
@@ -24,6 +24,8 @@ type Sorter struct {
 	count int64
 	file  *os.File
 	ends  []int64 // of the sorted runs in file
+	// shuffled says that some entries had to be moved.
+	shuffled bool
 
 	reading bool
 	order   []int
@@ -71,6 +73,15 @@ func (s *Sorter) added(n int) error {
 	return s.spill()
 }
 
+// Shuffled reports, once reading has begun, whether entries that were added close together were out of order.
+func (s *Sorter) Shuffled() bool { return s.shuffled }
+
+func (s *Sorter) sorted() []int {
+	order := s.mem.Order()
+	s.shuffled = s.shuffled || !slices.IsSorted(order)
+	return order
+}
+
 func (s *Sorter) spill() (err error) {
 	defer func() {
 		if err != nil {
@@ -86,7 +97,7 @@ func (s *Sorter) spill() (err error) {
 		}
 	}
 	w := bufio.NewWriterSize(s.file, 256<<10)
-	for _, i := range s.mem.Order() {
+	for _, i := range s.sorted() {
 		key := s.mem.Key(i)
 		record := append(binary.AppendUvarint(w.AvailableBuffer(), uint64(len(key))), key...)
 		if _, err = w.Write(append(record, s.mem.prints[i][:]...)); err != nil {
@@ -131,6 +142,9 @@ func (s *Sorter) Fingerprint() row.Fingerprint { return s.print }
 // Err is what ended Next early, or nil.
 func (s *Sorter) Err() error { return s.err }
 
+// Rewind makes Next start again from the first entry.
+func (s *Sorter) Rewind() { s.reading, s.order, s.runs = false, nil, nil }
+
 // Reset empties the sorter and frees its file. Call it when done.
 func (s *Sorter) Reset() {
 	if s.file != nil {
@@ -143,10 +157,12 @@ func (s *Sorter) Reset() {
 func (s *Sorter) start() {
 	s.reading = true
 	if s.file == nil {
-		s.order = s.mem.Order()
+		s.order = s.sorted()
 		return
 	}
-	s.err = s.spill()
+	if s.mem.Len() > 0 {
+		s.err = s.spill()
+	}
 	start := int64(0)
 	for _, end := range s.ends {
 		r := &run{from: bufio.NewReaderSize(io.NewSectionReader(s.file, start, end-start), 32<<10)}

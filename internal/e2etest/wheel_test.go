@@ -46,6 +46,38 @@ func TestWheelOnCollatedKeys(t *testing.T) {
 	}, "pg>mysql", "mariadb>pg")
 }
 
+// One worker reads the first bucket alone, and the others in one statement.
+func TestBucketsThatAreReadTogether(t *testing.T) {
+	for name, key := range map[string]string{"integer": "i", "uuid": "md5(i::text)::uuid", "collated": `(translate(md5(i::text), 'bdf', 'BDF') COLLATE "en-x-icu")`} {
+		t.Run(name, func(t *testing.T) {
+			p := one(t, "pg", "sqlite")
+			p.CLI = p.With("ETLCTL_WORKERS=1")
+			rows := func(from, through int) string {
+				return fmt.Sprintf("SELECT %s AS id, 'v' AS v, i FROM generate_series(%d, %d) i", key, from, through)
+			}
+			p.Source.Exec(t, "CREATE TABLE t AS "+rows(1, 24_000), "ALTER TABLE t ADD PRIMARY KEY (id)")
+			p.OK("sync")
+			p.Source.Exec(t, "DELETE FROM t WHERE i % 1000 = 0", "UPDATE t SET v = 'x' WHERE i % 1000 = 1", "INSERT INTO t "+rows(30_001, 30_050))
+			p.OK(warm()...).Has("buckets=5", "deleted=24", "updated=24", "inserted=50")
+			p.Same(rowsOfT)
+			p.OK("batch", "list").Exits(0, "bucket-0001-0004")
+
+			// No bucket has claimed most of the new keys.
+			p.Source.Exec(t, "DELETE FROM t WHERE i > 30025")
+			p.OK(warm()...).Has("deleted=25")
+			p.Source.Exec(t, "DELETE FROM t WHERE i > 30000 OR i % 1000 = 2")
+			for range 5 {
+				p.OK("wheel-scan", "--apply", "--buckets", "1")
+			}
+			p.Same(rowsOfT)
+
+			p.Source.Exec(t, "UPDATE t SET v = 'all'")
+			p.OK(warm()...).Has("updated=23952")
+			p.Same(rowsOfT)
+		})
+	}
+}
+
 func TestWheelSchedule(t *testing.T) {
 	p := one(t, "pg", "sqlite")
 	plain(t, p.Source, 19_999)
@@ -99,6 +131,12 @@ func TestOneBadBucketDoesNotStopTheRest(t *testing.T) {
 	p.Source.Exec(t, "UPDATE t SET divisor = 0 WHERE id = 1", "DELETE FROM t WHERE id = 2", "UPDATE t SET v = 'x' WHERE id = 14000")
 	p.Run(warm("--json")...).Exits(2, "division by zero").Has("buckets=2", "updated=1")
 	p.TargetHas(rowsOfT+" WHERE id IN (1, 2, 14000)", "1|v", "2|v", "14000|x")
+
+	// The same among buckets that are read together.
+	p.Source.Exec(t, "UPDATE t SET divisor = 1")
+	p.OK(warm("--workers", "1")...)
+	p.Source.Exec(t, "UPDATE t SET divisor = 0 WHERE id = 7000", "UPDATE t SET v = 'y' WHERE id = 14000")
+	p.Run(warm("--json", "--workers", "1")...).Exits(2, "division by zero").Has("buckets=2", "updated=1")
 }
 
 func TestKeylessTableIsReloadedWhenItDiffers(t *testing.T) {

@@ -119,7 +119,7 @@ func (j *job) revolve(ctx context.Context) error {
 		}
 		j.progress.begin("wheel", s.RowsDue(t.Wheel))
 		return j.piped(ctx, func() error {
-			checked, err := wheel.Scan(ctx, j.q, s, j.w.workers)
+			checked, err := wheel.Scan(ctx, j.q, s, j.w.Settings.Workers, j.w.workers)
 			j.result.Buckets += checked
 			return err
 		})
@@ -241,7 +241,7 @@ func (j *job) repair(ctx context.Context, mirror *task.Mirror) error {
 	if err := sink.Entries(ctx, j.w.Target, mirror, entries); err != nil {
 		return err
 	}
-	if err := wheel.Compare(ctx, j.q, entries, nil, nil, suspects, suspects); err != nil {
+	if err := wheel.Compare(ctx, j.q, entries, suspects); err != nil {
 		return fmt.Errorf("check the target: %w", err)
 	}
 	n, held := suspects.Len(), int64(len(j.record.Held))
