@@ -63,6 +63,8 @@ type Batch struct {
 	// are the source versions, and if they are times the source times too.
 	Origins []Origin
 	Cursor  string
+	// Changed is the earliest that the source can have made one of the changes, or zero. It is not in the files.
+	Changed time.Time
 }
 
 // Origin is where and when the source made a change.
@@ -87,6 +89,7 @@ func (b *Batch) Size() int { return b.Rows.Size() + b.Entries.Size() + 16*len(b.
 // Reset empties the batch and keeps its columns and memory.
 func (b *Batch) Reset() {
 	b.Manifest, b.Ops, b.Replaces, b.Origins, b.Cursor = Manifest{}, b.Ops[:0], b.Replaces[:0], b.Origins[:0], ""
+	b.Changed = time.Time{}
 	b.Entries.Reset()
 	b.Rows.Reset()
 }

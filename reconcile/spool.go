@@ -23,6 +23,14 @@ type spool struct {
 }
 
 func (s *spool) add(i id, f row.Fingerprint) error {
+	if s.rows == 0 {
+		// One allocation serves all the lanes of a small table.
+		const each = 256
+		slab := make([]byte, partitions*each)
+		for p := range s.lanes {
+			s.lanes[p].open = slab[p*each : p*each : (p+1)*each]
+		}
+	}
 	p := xxh3.Hash(i) >> (64 - partitionBits)
 	s.sums[p].Add(f)
 	s.rows++

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,8 @@ func (s *Sink) Drain(ctx context.Context, hand *batch.Batch) (err error) {
 		if last = hand.Manifest.Sequence; s.mayFly(ctx, hand) && s.fly(ctx, hand) == nil {
 			return nil
 		}
+	} else if t, err := s.Store.Load(ctx); err != nil || s.flight == nil && len(t.Queue) == 0 {
+		return err
 	}
 	for more := true; more && err == nil; {
 		err = s.step(ctx, func() error {
@@ -63,13 +66,19 @@ func (s *Sink) apply(ctx context.Context, p state.Pending, b *batch.Batch) (err 
 	if err != nil {
 		return err
 	}
-	if !p.Changed.IsZero() {
-		between := func(from, to time.Time) float64 { return max(0, to.Sub(from).Round(time.Microsecond).Seconds()) }
-		read := b.Manifest.ExtractedAt
-		s.delay = &state.Delay{Detect: between(p.Changed, read), Transform: between(read, p.Created), Queue: between(p.Created, began),
-			Sink: between(began, written), Commit: between(written, time.Now())}
-	}
+	s.delay = cmp.Or(delayOf(b, p.Changed, began, written), s.delay)
 	return s.acknowledge(ctx)
+}
+
+// delayOf is that of a batch which has just committed, or nil where the time of its changes is not known.
+func delayOf(b *batch.Batch, changed, began, written time.Time) *state.Delay {
+	if changed.IsZero() {
+		return nil
+	}
+	between := func(from, to time.Time) float64 { return max(0, to.Sub(from).Round(time.Microsecond).Seconds()) }
+	read, sealed := b.Manifest.ExtractedAt, b.Manifest.CreatedAt
+	return &state.Delay{Detect: between(changed, read), Transform: between(read, sealed), Queue: between(sealed, began),
+		Sink: between(began, written), Commit: between(written, time.Now())}
 }
 
 // write commits a batch with its ledger row, and returns when its rows had been written.

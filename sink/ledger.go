@@ -8,7 +8,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/oklog/ulid/v2"
 
@@ -26,7 +25,7 @@ func (s *Sink) commit(ctx context.Context, change func(next *target.Ledger), wri
 	if next.Revision, next.Trash = next.Revision+1, slices.Clone(next.Trash); change != nil {
 		change(&next)
 	}
-	s.confirmed = time.Time{}
+	s.confirmed = false
 	err := s.Target.Transact(ctx, func(tx target.Tx) error {
 		claimed := next
 		if err := tx.Claim(ctx, s.Name, s.ledger, next); err != nil || write == nil {
@@ -41,7 +40,7 @@ func (s *Sink) commit(ctx context.Context, change func(next *target.Ledger), wri
 		return fault.New(fault.Transient, err, "make sure that only one state syncs this table")
 	}
 	if err == nil {
-		s.ledger, s.confirmed = next, time.Now()
+		s.ledger, s.confirmed = next, true
 	}
 	return err
 }
@@ -53,8 +52,10 @@ func (s *Sink) amend(ctx context.Context, change func(next *target.Ledger)) erro
 
 // claim raises the fence, and sets the ledger to the start of the state's lineage.
 func (s *Sink) claim(ctx context.Context, change func(next *target.Ledger)) error {
-	if err := s.Target.PrepareLedger(ctx, s.Name.Schema); err != nil {
-		return err
+	if s.ledger.Revision == 0 {
+		if err := s.Target.PrepareLedger(ctx, s.Name.Schema); err != nil {
+			return err
+		}
 	}
 	foreign := !s.owned()
 	return s.amend(ctx, func(next *target.Ledger) {
@@ -63,7 +64,7 @@ func (s *Sink) claim(ctx context.Context, change func(next *target.Ledger)) erro
 		was := next.Detail
 		next.Detail = target.Detail{Shard: s.Shard, Created: was.Created, Previous: was.Previous, Trash: discard(was.Trash, was.Stage)}
 		if !foreign {
-			next.LiveEpoch, next.TaskVersion = was.LiveEpoch, was.TaskVersion
+			next.LiveEpoch, next.TaskVersion, next.Vacant = was.LiveEpoch, was.TaskVersion, was.Vacant
 		} else if was.Swap != nil {
 			next.Trash = discard(next.Trash, was.Swap.Keep)
 		}
@@ -97,7 +98,7 @@ func (s *Sink) Fence(ctx context.Context, lineage string) (m *task.Mirror, err e
 		if err := checkKey(t, live); err != nil {
 			return err
 		}
-		if err := s.claim(ctx, func(next *target.Ledger) { next.LiveEpoch = next.Epoch }); err != nil {
+		if err := s.claim(ctx, func(next *target.Ledger) { next.LiveEpoch, next.Vacant = next.Epoch, false }); err != nil {
 			return err
 		}
 		failpoint.Hit(failpoint.FenceRaised)

@@ -57,10 +57,10 @@ func (s *Sink) mergeSides(ctx context.Context, t *task.Task, swap target.Swap, l
 	if live, err = s.fitLive(ctx, t, live); err != nil {
 		return nil, nil, err
 	}
-	if err := s.addKey(ctx, t, swap.From); err != nil {
-		return nil, nil, err
-	}
 	table, err := s.describe(ctx, swap.From)
+	if err == nil {
+		err = s.addKey(ctx, t, table)
+	}
 	if err == nil {
 		table, err = s.fit(ctx, nil, t, table) // a previous epoch may be older than a column
 	}

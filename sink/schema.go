@@ -27,6 +27,20 @@ func (s *Sink) describe(ctx context.Context, table string) (*source.Table, error
 	return found[name], found[name].Unreadable
 }
 
+// vacant reports whether the live table is taken to be absent, without a look. Nothing is lost if that is wrong: only a
+// rename gives the name to an epoch, and it fails if the name is taken.
+func (s *Sink) vacant() bool {
+	return s.Absent && (s.ledger.Revision == 0 || s.owned() && s.ledger.Vacant)
+}
+
+// live returns the table that readers see, or nil.
+func (s *Sink) live(ctx context.Context) (*source.Table, error) {
+	if s.vacant() {
+		return nil, nil
+	}
+	return s.describe(ctx, s.Name.Table)
+}
+
 func (s *Sink) taskVersion(ctx context.Context, version int) (t *task.Task, err error) {
 	if s.task == nil || s.task.Version != version {
 		if t, err = s.Store.Task(ctx, version); err != nil {
@@ -70,10 +84,11 @@ func (s *Sink) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	live, err := s.describe(ctx, s.Name.Table)
+	live, err := s.live(ctx)
 	if err != nil {
 		return err
 	}
+	absent := live == nil
 	if s.ledger.Created {
 		live = nil
 	} else if live != nil {
@@ -86,7 +101,9 @@ func (s *Sink) open(ctx context.Context) error {
 		return err
 	}
 	if s.opening() {
-		if err := s.claim(ctx, func(next *target.Ledger) { next.Stage = s.newName() }); err != nil {
+		if err := s.claim(ctx, func(next *target.Ledger) {
+			next.Stage, next.Vacant = s.newName(), next.Vacant || absent && next.LiveEpoch == 0
+		}); err != nil {
 			return err
 		}
 		failpoint.Hit(failpoint.LedgerClaimed)

@@ -26,6 +26,8 @@ type Sink struct {
 	Guard  task.Guard
 	// Adopt approves taking over a table that this state does not own.
 	Adopt bool
+	// Absent says that no table had this name when the run began.
+	Absent bool
 	// Shard is this state's, or zero.
 	Shard target.Shard
 	// Synced reports whether another table of the target is synced too, so that no delete may cascade into it.
@@ -37,10 +39,13 @@ type Sink struct {
 	// state and ledger are those of the current step.
 	state  state.Table
 	ledger target.Ledger
-	// confirmed is when this process last wrote the ledger, and acknowledged when it last told the state.
-	confirmed, acknowledged time.Time
+	// confirmed says that this process's last write of the ledger went through, and acknowledged when it last told the state.
+	confirmed    bool
+	acknowledged time.Time
 	// wary says that the target has refused a row, so that writes need savepoints.
 	wary bool
+	// grounded says that a flight has failed, so that no more are tried.
+	grounded bool
 	// flight is the batch that is being written, if any, and bare whether the live table allows that; nil if not known.
 	flight *flight
 	bare   *bool
@@ -216,11 +221,11 @@ func (s *Sink) mayTake(ctx context.Context) error {
 	if s.Adopt || s.Inherits() {
 		return nil
 	}
-	live, err := s.describe(ctx, s.Name.Table)
+	live, err := s.live(ctx)
 	if err != nil {
 		return err
 	}
-	if s.ledger.Revision > 0 && (live != nil || s.ledger.Stage != "") {
+	if s.ledger.Revision > 0 && !s.owned() && (live != nil || s.ledger.Stage != "") {
 		return fault.Ask(remedy, "the target table %s is owned by another state (%s)", s.Name, s.ledger.Owner)
 	}
 	if live == nil {

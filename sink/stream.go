@@ -2,6 +2,7 @@ package sink
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -24,8 +25,9 @@ type flight struct {
 	// ledger is what it commits.
 	ledger      target.Ledger
 	begun, done chan struct{}
-	// err is set before done is closed.
+	// err and delay are set before done is closed.
 	err   error
+	delay *state.Delay
 	lease *sharedLease
 }
 
@@ -66,7 +68,7 @@ func (s *Sink) mayFly(ctx context.Context, b *batch.Batch) bool {
 		l = &s.flight.ledger
 	}
 	loading, m := l.Stage != "", &b.Manifest
-	if s.wary || s.confirmed.IsZero() || time.Since(s.acknowledged) > acknowledgeEvery || len(l.Held) > 0 ||
+	if s.wary || s.grounded || !s.confirmed || time.Since(s.acknowledged) > acknowledgeEvery || len(l.Held) > 0 ||
 		l.Epoch != m.Epoch || l.Sequence+1 != m.Sequence || loading != (b.Ops[0] == batch.Snapshot) || !s.mirrors(m.TaskVersion) {
 		return false
 	}
@@ -107,6 +109,7 @@ func (s *Sink) fly(ctx context.Context, b *batch.Batch) error {
 		defer close(f.done)
 		defer f.lease.leave()
 		defer begin()
+		began, written := time.Now(), time.Time{}
 		f.err = s.Target.Transact(ctx, func(tx target.Tx) error {
 			begin()
 			w := NewWriter(tx, m, nil, s.Synced)
@@ -114,6 +117,7 @@ func (s *Sink) fly(ctx context.Context, b *batch.Batch) error {
 			if err := writeBatch(ctx, w, b); err != nil || len(w.held.rows) > 0 {
 				return errNotPlain
 			}
+			written = time.Now()
 			if failpoint.Hit(failpoint.RowsWritten); before != nil && !f.outwaits(before) {
 				return errNotPlain
 			}
@@ -121,6 +125,7 @@ func (s *Sink) fly(ctx context.Context, b *batch.Batch) error {
 		})
 		if f.err == nil {
 			failpoint.Hit(failpoint.TargetCommitted)
+			f.delay = delayOf(b, b.Changed, began, written)
 		}
 	}()
 	s.land()
@@ -150,10 +155,10 @@ func (s *Sink) land() {
 	}
 	<-f.done
 	if s.flight = nil; f.err != nil {
-		s.wary, s.confirmed = true, time.Time{}
+		s.grounded, s.confirmed = true, false
 		return
 	}
-	s.ledger, s.confirmed = f.ledger, time.Now()
+	s.ledger, s.confirmed, s.delay = f.ledger, true, cmp.Or(f.delay, s.delay)
 	s.Applied += f.batch.Len()
 }
 

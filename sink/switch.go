@@ -24,7 +24,18 @@ var ErrUnverified = errors.New("the new epoch does not read back as it was sent"
 
 // Switch verifies a loaded epoch and makes it current. It reports false, and does nothing, while there is none, or the
 // epoch has pages to come, is catching up, or has held rows.
-func (s *Sink) Switch(ctx context.Context) (switched bool, err error) {
+func (s *Sink) Switch(ctx context.Context) (bool, error) {
+	switched, err := s.trySwitch(ctx)
+	if err != nil && s.vacant() {
+		s.Absent = false
+		if taken, _ := s.Exists(ctx); taken {
+			return s.trySwitch(ctx)
+		}
+	}
+	return switched, err
+}
+
+func (s *Sink) trySwitch(ctx context.Context) (switched bool, err error) {
 	err = s.step(ctx, func() error {
 		t := &s.state
 		// Other channels may go on feeding the queue, and the fingerprints must be those of what the epoch has.
@@ -36,7 +47,7 @@ func (s *Sink) Switch(ctx context.Context) (switched bool, err error) {
 		if t.Phase != state.Loading || t.Wheel.Behind() || len(t.Held) > 0 {
 			return nil
 		}
-		live, err := s.describe(ctx, s.Name.Table)
+		live, err := s.outgoing(ctx)
 		if err != nil {
 			return err
 		}
@@ -55,7 +66,7 @@ func (s *Sink) Switch(ctx context.Context) (switched bool, err error) {
 		}
 		failpoint.Hit(failpoint.EpochVerified)
 		// The load may have taken a while, and the index build too.
-		if live, err = s.describe(ctx, s.Name.Table); err != nil {
+		if live, err = s.outgoing(ctx); err != nil {
 			return err
 		}
 		err = s.promote(ctx, stage.Task, stage.Table, live)
@@ -63,6 +74,16 @@ func (s *Sink) Switch(ctx context.Context) (switched bool, err error) {
 		return err
 	})
 	return switched, err
+}
+
+// outgoing returns the table that the epoch is to replace, or nil. One that someone else has made since the first epoch
+// was opened needs the same approval as one that was there before.
+func (s *Sink) outgoing(ctx context.Context) (*source.Table, error) {
+	live, err := s.live(ctx)
+	if err == nil && live != nil && s.ledger.Vacant {
+		err = s.mayTake(ctx)
+	}
+	return live, err
 }
 
 // judge applies the delete guard to an epoch.
@@ -79,19 +100,11 @@ func (s *Sink) judge(ctx context.Context, live *source.Table) (err error) {
 	return s.Guard.Judge(before, s.state.Sum.Count)
 }
 
-func (s *Sink) addKey(ctx context.Context, t *task.Task, table string) error {
-	if len(t.Key) == 0 {
+func (s *Sink) addKey(ctx context.Context, t *task.Task, table *source.Table) error {
+	if checkKey(t, table) == nil {
 		return nil
 	}
-	// The table spells its columns as the live one does.
-	described, err := s.describe(ctx, table)
-	key := t.Columns.Pick(t.KeyAt()).Names()
-	if err == nil && described != nil {
-		key = keyIn(t, described)
-	}
-	if err == nil {
-		err = s.Target.AddKey(ctx, target.Layout{Name: s.sibling(table), Key: key})
-	}
+	err := s.Target.AddKey(ctx, target.Layout{Name: table.Name, Key: keyIn(t, table)})
 	if r, ok := errors.AsType[*target.Rejection](err); ok {
 		return fault.Fail("give the key a type that keeps all values apart, with --column-type", "%w: %s", ErrUnverified, r.Reason)
 	}
@@ -105,15 +118,21 @@ func (s *Sink) keyStage(ctx context.Context) error {
 		return err
 	}
 	s.mirror = nil
-	return s.addKey(ctx, m.Task, s.ledger.Stage)
+	return s.addKey(ctx, m.Task, m.Table)
 }
+
+// fewRows are read back sooner than a second connection is opened.
+const fewRows = 20_000
 
 // verify builds the epoch's key and meanwhile reads it back: its count and digest must be those of the fingerprints.
 func (s *Sink) verify(ctx context.Context, stage *task.Mirror) error {
 	var sum digest.Sum
 	group, ctx := errgroup.WithContext(ctx)
+	if s.state.Sum.Count < fewRows {
+		group.SetLimit(1)
+	}
 	group.Go(func() error {
-		err := s.addKey(ctx, stage.Task, stage.Table.Name.Table)
+		err := s.addKey(ctx, stage.Task, stage.Table)
 		failpoint.Hit(failpoint.KeyBuilt)
 		return err
 	})
@@ -281,7 +300,7 @@ func (s *Sink) recoverSwap(ctx context.Context) error {
 // promoted makes the ledger say that readers now see the rows of swap.From.
 func promoted(l *target.Ledger, swap target.Swap) {
 	l.Trash = slices.DeleteFunc(discard(l.Trash, l.Previous, l.Stage), func(name string) bool { return name == swap.Keep })
-	l.Swap, l.Stage, l.Previous, l.TaskVersion = nil, "", swap.Keep, swap.TaskVersion
+	l.Swap, l.Stage, l.Previous, l.TaskVersion, l.Vacant = nil, "", swap.Keep, swap.TaskVersion, false
 	if swap.TaskVersion == 0 {
 		l.RolledBack, l.Fence, l.BatchID, l.Held = time.Now().UTC(), l.Fence+1, "", nil
 	} else {

@@ -143,6 +143,20 @@ func TestAdoptWritesOnlyWhatDiffers(t *testing.T) {
 	}
 }
 
+func TestTableThatAppearsDuringTheFirstLoadIsLeftAlone(t *testing.T) {
+	everyTarget(t, func(t *testing.T, p *pair) {
+		plain(t, p.Source, 3)
+		loading := p.With("FAILPOINTS=epoch-verified=stop").Start("sync").Stopped()
+		p.Target.Exec(t, "CREATE TABLE t (id integer PRIMARY KEY, v varchar(40))", "INSERT INTO t VALUES (7, 'theirs')")
+		loading.Resume().Exits(3, "--adopt")
+		p.Run("sync").Exits(3, "--adopt")
+		p.Run("snapshot", "--apply").Exits(3, "--adopt")
+		p.TargetHas(rowsOfT, "7|theirs")
+		p.OK("sync", "--adopt")
+		p.Same(rowsOfT)
+	})
+}
+
 func TestTargetRowWithANullKeyStopsAdoption(t *testing.T) {
 	t.Parallel()
 	for name, commands := range map[string][]string{"rebuild": {"sync", "--adopt"}, "merge": {"snapshot", "--apply", "--adopt"}} {

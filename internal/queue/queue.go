@@ -182,6 +182,7 @@ func (q *Queue) seal(ctx context.Context, t *state.Table, b *batch.Batch, label 
 	if err := batch.Write(q.Store.BatchDir(), b); err != nil {
 		return fault.Fail("free space in the state's folder, and run again", "seal batch %d: %w", m.Sequence, err)
 	}
+	b.Changed = q.changed(b, label)
 	untidy := false
 	err := q.Store.Update(ctx, func(tx *state.Tx) error {
 		if err := q.Check(&tx.Table); err != nil {
@@ -192,7 +193,7 @@ func (q *Queue) seal(ctx context.Context, t *state.Table, b *batch.Batch, label 
 		}
 		tx.Queue = append(tx.Queue, state.Pending{Receipt: state.Receipt{Sequence: m.Sequence, BatchID: m.BatchID},
 			Checksum: m.Checksum, Records: b.Len(), Bytes: m.ByteLength, Created: m.CreatedAt, Snapshot: b.Ops[0] == batch.Snapshot,
-			Changed: q.changed(b, label)})
+			Changed: b.Changed})
 		err := commit(tx)
 		untidy = tx.Untidy()
 		return err

@@ -22,6 +22,14 @@ func NewChunk(width int) *Chunk { return &Chunk{width: width} }
 // Reset empties the chunk and keeps its memory. Values read from it earlier are no longer valid.
 func (c *Chunk) Reset() { c.cells, c.data = c.cells[:0], c.data[:0] }
 
+// Reuse returns an empty chunk for rows of width cells, with the memory of c, which may be nil and is no longer valid.
+func (c *Chunk) Reuse(width int) *Chunk {
+	if c == nil {
+		return NewChunk(width)
+	}
+	return &Chunk{width: width, cells: c.cells[:0], data: c.data[:0]}
+}
+
 // Width is the number of cells in a row.
 func (c *Chunk) Width() int { return c.width }
 

@@ -3,7 +3,6 @@ package run
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -16,13 +15,13 @@ import (
 
 // gather pairs the source's tables with the target's, and adds those that only the target has.
 func (d *diffing) gather(ctx context.Context) ([]*pair, error) {
-	s, err := d.describeTables(ctx)
+	var s *selection
+	listing, err := listWhile(ctx, d.to, func() (err error) {
+		s, err = d.describeTables(ctx)
+		return err
+	})
 	if err != nil {
 		return nil, err
-	}
-	listing, err := d.to.List(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("target: %w", err)
 	}
 	pairs := make([]*pair, len(s.subjects))
 	d.each(ctx, len(pairs), func(i int) { pairs[i] = d.newPair(d.load(ctx, s.subjects[i])) })

@@ -40,6 +40,8 @@ type job struct {
 	// whole makes the next run check every bucket, for the sake of related tables.
 	whole         bool
 	waitingBefore int
+	// facts are what the source said of a new table along with others, or nil.
+	facts *source.Facts
 	// stale is the error that says that Table must be bound again, and part the file of changes that is being taken.
 	stale error
 	part  *source.Table
@@ -57,7 +59,8 @@ func (w *work) newJob(t *stored) *job {
 	j.meter.Limit = w.limit
 	j.progress = w.Progress.track(t.Name.String(), &j.meter)
 	if w.Apply && t.Err == nil {
-		j.sink = &sink.Sink{Store: t.store, Target: w.Target, Name: t.TargetName, Guard: j.guard(), Adopt: w.Approvals.Adopt, Log: j.log, Shard: w.shard(),
+		j.sink = &sink.Sink{Store: t.store, Target: w.Target, Name: t.TargetName, Guard: j.guard(), Adopt: w.Approvals.Adopt,
+			Absent: t.Live == nil, Log: j.log, Shard: w.shard(),
 			Synced: func(name source.Name) bool {
 				return name == t.TargetName || slices.ContainsFunc(j.children, func(c *job) bool { return c.TargetName == name })
 			}}

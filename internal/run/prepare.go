@@ -31,7 +31,7 @@ func (j *job) prepare(ctx context.Context) (err error) {
 		}
 		j.lease = lease
 	}
-	if j.record, j.task, err = j.store.Current(ctx); err != nil {
+	if j.record, j.task, err = j.store.Again(ctx, j.record, j.task); err != nil {
 		return err
 	}
 	var draft *task.Task

@@ -69,7 +69,7 @@ func (j *job) revise(ctx context.Context, draft *task.Task) error {
 	if err := probe.Survey(ctx, j.w.Source, subject, draft, like, drift.Effect == probe.Reload); err != nil {
 		return err
 	}
-	if err := probe.Inspect(ctx, j.w.Source, []*probe.Inspection{in}); err != nil {
+	if err := j.inspect(ctx, in); err != nil {
 		return err
 	}
 	if err := in.Complete(ctx, j.w.Source); err != nil {

@@ -75,6 +75,7 @@ func (r *Run) Work(ctx context.Context, order Order) ([]Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	w.inspectNew(ctx)
 	if w.Command == Incr || w.Command == Sync {
 		w.followLog(ctx)
 	}
@@ -110,7 +111,15 @@ func (r *Run) follower() *incr.Follower {
 
 // gather makes a job of each table, with parents before children and small tables before large ones.
 func (w *work) gather(ctx context.Context) error {
-	tables, err := w.tables(ctx)
+	var tables []*stored
+	var to source.Source
+	if w.Apply {
+		to = w.Target
+	}
+	listing, err := listWhile(ctx, to, func() (err error) {
+		tables, err = w.tables(ctx)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -128,7 +137,7 @@ func (w *work) gather(ctx context.Context) error {
 		}
 	}
 	if w.Apply {
-		if err := w.place(ctx, sound); err != nil {
+		if err := placeIn(ctx, to, listing, sound); err != nil {
 			return err
 		}
 	}

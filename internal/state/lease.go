@@ -40,8 +40,10 @@ type leases struct {
 	path string
 }
 
+func (l leases) lockPath(name string) string { return filepath.Join(l.path, name+".lock") }
+
 func (l leases) take(name string, lock func(*flock.Flock) (bool, error)) (Lease, bool, error) {
-	file := flock.New(filepath.Join(l.path, name+".lock"), flock.SetPermissions(0o600))
+	file := flock.New(l.lockPath(name), flock.SetPermissions(0o600))
 	held, err := lock(file)
 	if errors.Is(err, os.ErrNotExist) {
 		if err = errors.Join(os.MkdirAll(l.path, 0o700), os.Chmod(l.dir.Path, 0o700)); err == nil {
@@ -66,6 +68,12 @@ func (l leases) Try(name string) (Lease, error) {
 // Wait takes a step's lease, or returns a Busy error when its patience ends. A waiter holds a turnstile, which the
 // holder must pass to come back, so that a busy holder cannot starve it.
 func (l leases) Wait(ctx context.Context, name string) (Lease, error) {
+	// The turnstile's file is made by the first process that has to wait.
+	if _, err := os.Stat(l.lockPath(name + "-turnstile")); err != nil && ctx.Err() == nil {
+		if lease, held, err := l.take(name, (*flock.Flock).TryLock); held || err != nil {
+			return lease, err
+		}
+	}
 	patient, cancel := context.WithTimeout(ctx, l.dir.Patience)
 	defer cancel()
 	poll := func(f *flock.Flock) (bool, error) { return f.TryLockContext(patient, time.Millisecond) }

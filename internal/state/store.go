@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/oklog/ulid/v2"
@@ -41,6 +42,7 @@ type Store struct {
 	mu sync.Mutex
 	// outlined says that the file has passed checkOutline.
 	outlined bool
+	memory   atomic.Pointer[memory]
 }
 
 // Path is the table's folder.
@@ -58,6 +60,9 @@ type Tx struct {
 
 // Load returns the table's record, which is zero if there is no state.
 func (s *Store) Load(ctx context.Context) (t Table, err error) {
+	if t, ok := s.recall(); ok {
+		return t, nil
+	}
 	err = s.View(ctx, func(tx *Tx) error {
 		t = tx.Table
 		return nil
@@ -133,7 +138,16 @@ func (s *Store) step(ctx context.Context, write bool, use func(*Tx) error) (err 
 		}
 		s.outlined = true
 	}
-	return s.transact(db, write, use)
+	if err := s.transact(db, write, use); err != nil {
+		return err
+	}
+	return db.View(func(btx *bolt.Tx) error {
+		record, err := (&Tx{store: s}).unseal(btx.Bucket(recordsBucket).Get(tableRecord), tableRecord)
+		if err == nil {
+			s.remember(file, db.Info().PageSize, slices.Clone(record))
+		}
+		return err
+	})
 }
 
 func (s *Store) transact(db *bolt.DB, write bool, use func(*Tx) error) error {
@@ -235,6 +249,15 @@ func (s *Store) Current(ctx context.Context) (record Table, t *task.Task, err er
 		return err
 	})
 	return record, t, err
+}
+
+// Again is Current for a caller that has these from an earlier call, and may not have changed the task.
+func (s *Store) Again(ctx context.Context, was Table, t *task.Task) (Table, *task.Task, error) {
+	record, err := s.Load(ctx)
+	if err != nil || t != nil && record.ID == was.ID && record.TaskVersion == t.Version {
+		return record, t, err
+	}
+	return s.Current(ctx)
 }
 
 func getRecord[T any](tx *Tx, key []byte, into *T) error {

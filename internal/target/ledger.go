@@ -47,6 +47,9 @@ type Detail struct {
 	TaskVersion int `json:"taskVersion,omitempty"`
 	// Created says that etlctl made the live table, and so may replace it by rename.
 	Created bool `json:"created,omitempty"`
+	// Vacant says that no table had this name when the first epoch was opened, so one that has it before the first switch
+	// is someone else's.
+	Vacant bool `json:"vacant,omitempty"`
 	// Stage is the table into which Epoch is being loaded, and Previous the one that keeps the epoch before LiveEpoch.
 	Stage    string `json:"stage,omitempty"`
 	Previous string `json:"previous,omitempty"`

@@ -54,10 +54,8 @@ func (c *conn) Query(ctx context.Context, sql string, columns row.Columns, emit 
 	}
 	defer rows.Close()
 	cells := make([]driver.Value, len(columns))
-	if c.spare == nil || c.spare.Width() != len(columns) {
-		c.spare = row.NewChunk(len(columns))
-	}
-	chunk := c.spare
+	chunk := c.spare.Reuse(len(columns))
+	c.spare = chunk
 	for {
 		err := fill(chunk, rows, cells, columns)
 		done := errors.Is(err, io.EOF)

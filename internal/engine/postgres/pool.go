@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"etlctl/internal/fault"
+	"etlctl/internal/row"
 )
 
 // oldestMajor is the first version with MERGE.
@@ -34,8 +35,9 @@ type conn struct {
 	lastUsed time.Time
 	// spoiled says that a cancel request may still be on its way, and would hit the next statement.
 	spoiled bool
-	// scratch is reused for the parameters of a statement.
+	// scratch is reused for the parameters of a statement, and rows for its result.
 	scratch []byte
+	rows    *row.Chunk
 }
 
 func newPool(s *server, size int) *pool {

@@ -51,7 +51,8 @@ func (c *conn) query(ctx context.Context, before []string, sql string, commit bo
 	running, abandon := context.WithCancel(ctx)
 	defer abandon()
 	results := c.pg.ExecBatch(running, batch)
-	rows := row.NewChunk(len(columns))
+	rows := c.rows.Reuse(len(columns))
+	c.rows = rows
 	var stopped error
 	for i := 0; results.NextResult(); i++ {
 		result := results.ResultReader()

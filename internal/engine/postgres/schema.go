@@ -69,25 +69,23 @@ func (e *Engine) AddKey(ctx context.Context, l target.Layout) error {
 	if len(l.Key) == 0 {
 		return nil
 	}
-	if current, _, err := keyNames(ctx, e, l.Name); err != nil || current != "" {
+	current, best, err := keyNames(ctx, e, l.Name)
+	if err != nil || current != "" {
 		return err
 	}
 	table := build.Table(l.Name)
-	return e.InSession(ctx, func(s sqlbase.Session) error {
-		// The wait is for another process that builds the same key, or for a read of the whole table.
-		err := sqlbase.ExecAll(ctx, s, `SET LOCAL lock_timeout = '10min';
-			SELECT set_config(name, '256MB', true) FROM pg_settings WHERE name = 'maintenance_work_mem' AND setting::bigint < 262144;
-			LOCK TABLE `+table+` IN SHARE ROW EXCLUSIVE MODE`)
-		if err != nil {
-			return err
+	// The wait is for another process that builds the same key, or for a read of the whole table.
+	err = e.Run(ctx, `SET LOCAL lock_timeout = '10min';
+		SELECT set_config('maintenance_work_mem', '256MB', true) WHERE pg_size_bytes(current_setting('maintenance_work_mem')) < 256 << 20;
+		LOCK TABLE `+table+` IN SHARE ROW EXCLUSIVE MODE;
+		CREATE UNIQUE INDEX `+quote(best)+` ON `+table+` (`+build.Names(l.Key)+`);
+		ALTER TABLE `+table+` ADD PRIMARY KEY USING INDEX `+quote(best))
+	if err != nil {
+		if current, _, _ := keyNames(ctx, e, l.Name); current != "" {
+			return nil // the other process has built it
 		}
-		current, best, err := keyNames(ctx, s, l.Name)
-		if err != nil || current != "" {
-			return err
-		}
-		return sqlbase.ExecAll(ctx, s, "CREATE UNIQUE INDEX "+quote(best)+" ON "+table+" ("+build.Names(l.Key)+")",
-			"ALTER TABLE "+table+" ADD PRIMARY KEY USING INDEX "+quote(best))
-	})
+	}
+	return err
 }
 
 func (s *session) Rename(ctx context.Context, renames []target.Rename) error {

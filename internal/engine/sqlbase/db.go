@@ -13,11 +13,12 @@ import (
 // DB is the part of a target.Target that follows from a Driver.
 type DB struct {
 	Reader
-	driver Driver
+	driver  Driver
+	ledgers *ledgers
 }
 
 // New returns the DB over a driver.
-func New(d Driver) DB { return DB{Reader{Builder{d}, d}, d} }
+func New(d Driver) DB { return DB{Reader{Builder{d}, d}, d, &ledgers{ready: map[string]bool{}}} }
 
 // Transact implements target.Target.
 func (db DB) Transact(ctx context.Context, write func(target.Tx) error) error {

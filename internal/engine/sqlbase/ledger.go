@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 
 	"etlctl/internal/fault"
 	"etlctl/internal/row"
@@ -52,6 +53,23 @@ func (db DB) Ledger(ctx context.Context, table source.Name) (target.Ledger, erro
 
 // PrepareLedger implements target.Ledgers.
 func (db DB) PrepareLedger(ctx context.Context, schema string) error {
+	db.ledgers.Lock()
+	defer db.ledgers.Unlock()
+	if db.ledgers.ready[schema] {
+		return nil
+	}
+	err := db.createLedger(ctx, schema)
+	db.ledgers.ready[schema] = err == nil
+	return err
+}
+
+// ledgers has the schemas whose ledger is known to be there.
+type ledgers struct {
+	sync.Mutex
+	ready map[string]bool
+}
+
+func (db DB) createLedger(ctx context.Context, schema string) error {
 	layout := target.Layout{Name: ledgerName(schema), Key: []string{ledgerColumns[0].Name}}
 	exists := func() bool {
 		_, err := db.Count(ctx, source.Query{Table: &source.Table{Name: layout.Name}, Limit: 1})

@@ -21,9 +21,11 @@ var lockWait = 20 * time.Second
 // conn is one connection, for one goroutine at a time. It calls SQLite's own API, because the database/sql driver
 // allocates for every cell and turns text into times.
 type conn struct {
-	tls  *libc.TLS
-	db   uintptr
-	path string
+	// spare is the memory for the next result.
+	spare *row.Chunk
+	tls   *libc.TLS
+	db    uintptr
+	path  string
 	// ctx is that of the running statement, which the progress handler watches.
 	ctx context.Context
 	// arena is memory of SQLite's side, for the text of a statement or the values bound to one.
@@ -224,7 +226,9 @@ func (c *conn) Query(ctx context.Context, sql string, columns row.Columns, emit 
 		return err
 	}
 	defer s.close()
-	codecs, rows := codecsOf(columns), row.NewChunk(len(columns))
+	codecs, rows := codecsOf(columns), c.spare.Reuse(len(columns))
+	c.spare = nil // emit may query this connection too
+	defer func() { c.spare = rows }()
 	for more := true; more; {
 		if more, err = s.step(); err != nil {
 			return err
