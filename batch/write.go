@@ -58,6 +58,7 @@ func writeData(dir string, b *Batch) error {
 		return err
 	}
 	failpoint.Hit(failpoint.BatchSynced)
+	uncache(f)
 	return nil
 }
 

@@ -7,9 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"etlctl/internal/digest"
 	"etlctl/internal/failpoint"
 	"etlctl/internal/fault"
 	"etlctl/internal/row"
@@ -119,53 +116,6 @@ func (s *Sink) keyStage(ctx context.Context) error {
 	}
 	s.mirror = nil
 	return s.addKey(ctx, m.Task, m.Table)
-}
-
-// fewRows are read back sooner than a second connection is opened.
-const fewRows = 20_000
-
-// verify builds the epoch's key and meanwhile reads it back: its count and digest must be those of the fingerprints.
-func (s *Sink) verify(ctx context.Context, stage *task.Mirror) error {
-	var sum digest.Sum
-	group, ctx := errgroup.WithContext(ctx)
-	if s.state.Sum.Count < fewRows {
-		group.SetLimit(1)
-	}
-	group.Go(func() error {
-		err := s.addKey(ctx, stage.Task, stage.Table)
-		failpoint.Hit(failpoint.KeyBuilt)
-		return err
-	})
-	group.Go(func() (err error) {
-		sum, err = Sum(ctx, s.Target, stage)
-		return err
-	})
-	if err := group.Wait(); err != nil || sum == s.state.Sum {
-		return err
-	}
-	return fault.Fail("the live table is unchanged; check the target's column types and whatever else writes there, and run again",
-		"%w (%d rows sent, %d read)", ErrUnverified, s.state.Sum.Count, sum.Count)
-}
-
-// Sum reads a target table whole, and returns the sum of its fingerprints.
-func Sum(ctx context.Context, from source.Reader, m *task.Mirror) (sum digest.Sum, err error) {
-	hasher := m.Task.Hasher()
-	err = m.Read(ctx, from, m.Query(), func(rows *row.Chunk) error {
-		sum.AddRows(hasher, rows)
-		return nil
-	})
-	return sum, err
-}
-
-// Entries reads a target table whole into a sorter. A NULL in a key is a Decision error: no delete could name that row.
-func Entries(ctx context.Context, from source.Reader, m *task.Mirror, into *digest.Sorter) error {
-	hasher := m.Task.Hasher()
-	return m.Read(ctx, from, m.Query(), func(rows *row.Chunk) error {
-		if col := rows.NullIn(m.Columns, m.Key); col >= 0 {
-			return fault.Ask("remove such rows from the target, or give them a key", "the key column %s is NULL in a target row", m.Columns[col].Name)
-		}
-		return into.AddRows(hasher, rows, m.Key)
-	})
 }
 
 // Rollback makes the previous epoch current again, and pauses the table.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"sync"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -120,6 +121,13 @@ type draft struct {
 	size    int
 }
 
+var drafts = sync.Pool{New: func() any { return new(draft) }}
+
+func (d *draft) reset() {
+	d.entries.Reset()
+	d.tags, d.size = d.tags[:0], 0
+}
+
 func (d *draft) add(e *entry) {
 	if d.size += len(e.Key) + 19; len(d.tags) > 0 {
 		d.size -= digest.SharedPrefix(d.entries.Key(len(d.tags)-1), e.Key)
@@ -149,8 +157,7 @@ func (d *draft) pages(out []storedPage, bound, next []byte) []storedPage {
 		page = append(append(append(page, key[shared:]...), f[:]...), tag)
 		last, written = key, written+size
 	}
-	d.entries.Reset()
-	d.tags, d.size = d.tags[:0], 0
+	d.reset()
 	return append(out, storedPage{bound, page, next})
 }
 
@@ -171,7 +178,9 @@ func (l *layer) skip(pages []storedPage) []storedPage {
 // cursor does not survive a write.
 func (tx *Tx) merge(bucket []byte, n int, at func(i int) entry, keepZero bool) (gained int64, err error) {
 	l := tx.layer(bucket)
-	var d draft
+	d := drafts.Get().(*draft)
+	defer drafts.Put(d)
+	d.reset()
 	var pages []storedPage
 	var emptied [][]byte
 	for i := 0; i < n && l.err == nil; {

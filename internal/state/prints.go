@@ -99,18 +99,19 @@ func (tx *Tx) rewrite(e *digest.Entries, dense bool, next func(i int, old entry)
 		tag   byte
 	}
 	changes, w := make([]change, 0, e.Len()), tx.Walk(nil)
+	var tagged [256]int64
 	for _, i := range e.Order() {
 		var old entry
 		if w.Seek(e.Key(i)) {
 			old = *w.entry
 			present++
 			tx.Sum.Remove(old.Fingerprint)
-			tx.countTag(old.Tag, -1)
+			tagged[old.Tag]--
 		}
 		f, tag := next(i, old)
 		if f != (row.Fingerprint{}) {
 			tx.Sum.Add(f)
-			tx.countTag(tag, 1)
+			tagged[tag]++
 		}
 		if f != old.Fingerprint || tag != old.Tag && f != (row.Fingerprint{}) {
 			changes = append(changes, change{i, f, tag})
@@ -118,6 +119,9 @@ func (tx *Tx) rewrite(e *digest.Entries, dense bool, next func(i int, old entry)
 	}
 	if err := w.Err(); err != nil {
 		return 0, err
+	}
+	for tag, gained := range tagged {
+		tx.countTag(byte(tag), gained)
 	}
 	at := func(i int) entry { return entry{e.Key(changes[i].at), changes[i].print, changes[i].tag} }
 	if tx.Recent == 0 && (dense || tx.Sum.Count < smallTable) {
@@ -161,7 +165,7 @@ func (s *Store) Tidy(ctx context.Context) (err error) {
 }
 
 func (tx *Tx) countTag(tag byte, n int64) {
-	if tag == 0 {
+	if tag == 0 || n == 0 {
 		return
 	}
 	if tx.Tagged == nil {

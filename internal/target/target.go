@@ -21,6 +21,12 @@ type Target interface {
 	Transact(ctx context.Context, write func(Tx) error) error
 }
 
+// Divider is a target that can have one table read by several statements at once, without an index.
+type Divider interface {
+	// Divide returns up to n conditions, of which each row meets exactly one for as long as nobody writes the table.
+	Divide(ctx context.Context, t *source.Table, n int) ([]string, error)
+}
+
 // Rehearser says what a transaction would do.
 type Rehearser interface {
 	// Rehearse is Transact, except that nothing is written: each write goes to print, as a statement that the engine's

@@ -88,6 +88,19 @@ func (e *Engine) AddKey(ctx context.Context, l target.Layout) error {
 	return err
 }
 
+// Divide implements target.Divider, by ranges of pages.
+func (e *Engine) Divide(ctx context.Context, t *source.Table, n int) ([]string, error) {
+	var size struct{ Pages int64 }
+	err := e.look(ctx, rowInto(&size, "SELECT pg_relation_size(c.oid) / current_setting('block_size')::int AS pages FROM "+named(t.Name)))
+	conditions := make([]string, n)
+	for i := range conditions {
+		if conditions[i] = fmt.Sprintf("ctid >= '(%d,0)'", size.Pages*int64(i)/int64(n)); i > 0 {
+			conditions[i-1] += " AND " + strings.Replace(conditions[i], ">=", "<", 1)
+		}
+	}
+	return conditions, err
+}
+
 func (s *session) Rename(ctx context.Context, renames []target.Rename) error {
 	for _, r := range renames {
 		if err := checkNames(r.From.Table, r.To.Table); err != nil {
