@@ -6,8 +6,11 @@ import (
 	"context"
 	"encoding/binary"
 	"math/bits"
+	"runtime"
+	"sync"
 
 	"github.com/zeebo/xxh3"
+	"golang.org/x/sync/errgroup"
 
 	"etlctl/internal/digest"
 	"etlctl/internal/row"
@@ -26,32 +29,77 @@ const sortMemory = 8 << 20
 func (c *Comparison) narrow(ctx context.Context, from *spool, unique bool) error {
 	sides := [2]*spool{from, &c.Target.spool}
 	whole := !unique && len(c.Target.Key) > 0
-	sorted := &digest.Sorter{Limit: sortMemory}
-	defer sorted.Reset()
-	var fine sieve
-	var entry []byte
+	open := make(chan int, partitions)
 	for p := range partitions {
-		if !whole && from.sums[p] == sides[inTarget].sums[p] {
-			continue
-		}
-		err := ctx.Err()
-		if !whole && err == nil {
-			err = fine.fill(sides, p)
-		}
-		for side := 0; side < len(sides) && err == nil; side++ {
-			err = sides[side].each(p, func(i id, f row.Fingerprint) error {
-				if !whole && *fine.cell(i) == [2]uint64{} {
-					return nil
-				}
-				entry = append(append(entry[:0], i...), f[:]...)
-				return sorted.Add(entry, row.Fingerprint{byte(side)})
-			})
-		}
-		if err != nil {
-			return err
+		if whole || from.sums[p] != sides[inTarget].sums[p] {
+			open <- p
 		}
 	}
+	close(open)
+	sorted := &digest.Sorter{Limit: sortMemory}
+	defer sorted.Reset()
+	var adding sync.Mutex
+	add := func(some *digest.Entries) (err error) {
+		adding.Lock()
+		defer adding.Unlock()
+		for i := 0; i < some.Len() && err == nil; i++ {
+			err = sorted.Add(some.Key(i), some.Fingerprint(i))
+		}
+		some.Reset()
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for range min(len(open), runtime.GOMAXPROCS(0), mostSifters) {
+		group.Go(func() (err error) {
+			s := sifter{sides: sides, whole: whole, add: add}
+			for p := range open {
+				if err = cmp.Or(ctx.Err(), s.sift(p)); err != nil {
+					break
+				}
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
 	return c.match(sorted)
+}
+
+const mostSifters = 4
+
+// sifter passes on those entries of a partition that may differ, each as its id and fingerprint with its side.
+type sifter struct {
+	sides [2]*spool
+	// whole passes all.
+	whole bool
+	add   func(*digest.Entries) error
+
+	fine  sieve
+	kept  digest.Entries
+	entry []byte
+}
+
+func (s *sifter) sift(partition int) (err error) {
+	if !s.whole {
+		err = s.fine.fill(s.sides, partition)
+	}
+	for side := 0; side < len(s.sides) && err == nil; side++ {
+		err = s.sides[side].each(partition, func(i id, f row.Fingerprint) error {
+			if !s.whole && *s.fine.cell(i) == [2]uint64{} {
+				return nil
+			}
+			s.entry = append(append(s.entry[:0], i...), f[:]...)
+			if s.kept.Add(s.entry, row.Fingerprint{byte(side)}); s.kept.Size() < sortMemory/8 {
+				return nil
+			}
+			return s.add(&s.kept)
+		})
+	}
+	if err != nil {
+		return err
+	}
+	return s.add(&s.kept)
 }
 
 // sieve is the difference of two sides' sums, in so many cells that few equal rows share one with a row that differs.

@@ -88,7 +88,7 @@ func (p *Prints) noteQueued(ctx context.Context, waiting state.Pending, b *batch
 		return err
 	}
 	for i := range queued.Len() {
-		if at, ok := b.at[string(queued.Entries.Key(i))]; ok {
+		if at, ok := b.find(id(queued.Entries.Key(i)), 0); ok {
 			into.all[at].queued = true
 		}
 	}

@@ -3,6 +3,8 @@ package reconcile
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
+	"sync"
 	"time"
 )
 
@@ -40,7 +42,6 @@ func (l *suspects) batches(size int, use func(*batch) error) error {
 		if len(b.suspects) == 0 {
 			return nil
 		}
-		b.index()
 		err := use(b)
 		b, before = before, b
 		b.reset()
@@ -55,7 +56,8 @@ func (l *suspects) batches(size int, use func(*batch) error) error {
 		for range word() {
 			s.claims = append(s.claims, word())
 		}
-		s.id = bytes.Clone(record)
+		b.ids = append(b.ids, record...)
+		s.id = slices.Clip(b.ids[len(b.ids)-len(record):])
 		if b.add(s); len(b.suspects) < size && b.bytes < batchBytes {
 			return nil
 		}
@@ -71,7 +73,11 @@ func (l *suspects) batches(size int, use func(*batch) error) error {
 type batch struct {
 	suspects []suspect
 	bytes    int
-	at       map[string]int32
+	// ids is memory for the suspects' ids.
+	ids []byte
+	// at has their positions, once some row has come out of order.
+	at      map[string]int32
+	indexed sync.Once
 	// byContent says that some of the ids are.
 	byContent bool
 }
@@ -83,18 +89,28 @@ func (b *batch) add(s suspect) {
 	b.byContent = b.byContent || s.id.byContent()
 }
 
-func (b *batch) index() {
-	if b.at == nil {
-		b.at = make(map[string]int32, len(b.suspects))
+// find returns the position of an id, which is likely to be at guess or soon after. It is safe for concurrent use.
+func (b *batch) find(i id, guess int) (at int, found bool) {
+	for at = guess; at < min(guess+4, len(b.suspects)); at++ {
+		if bytes.Equal(b.suspects[at].id, i) {
+			return at, true
+		}
 	}
-	for i, s := range b.suspects {
-		b.at[string(s.id)] = int32(i)
-	}
+	b.indexed.Do(func() {
+		if b.at == nil {
+			b.at = make(map[string]int32, len(b.suspects))
+		}
+		for at, s := range b.suspects {
+			b.at[string(s.id)] = int32(at)
+		}
+	})
+	position, found := b.at[string(i)]
+	return int(position), found
 }
 
 func (b *batch) reset() {
 	clear(b.at)
-	*b = batch{suspects: b.suspects[:0], at: b.at}
+	*b = batch{suspects: b.suspects[:0], ids: b.ids[:0], at: b.at}
 }
 
 // sighting is what one side now has under an id.

@@ -196,7 +196,6 @@ func (p *payload) batch(t Terms) *batch {
 		last = append(bytes.Clone(last[:p.number(len(last))]), p.sized()...)
 		p.bad = p.bad || !t.valid(last) || len(b.suspects) == costlyBatch || b.bytes >= batchBytes
 	}
-	b.index()
 	return b
 }
 

@@ -54,7 +54,7 @@ func remarksOn(c run.Compared) (remarks []string) {
 		remarks = append(remarks, "columns only in the source: "+strings.Join(c.MissingColumns, ", "))
 	}
 	if len(c.ExtraColumns) > 0 {
-		remarks = append(remarks, "columns only in the target: "+strings.Join(c.ExtraColumns, ", "))
+		remarks = append(remarks, "columns only in the target: "+strings.Join(c.ExtraColumns, ", ")+" (--exclude-column leaves one out)")
 	}
 	perSide := func(n reconcile.PerSide) string {
 		return count(n.Source) + " in the source, " + count(n.Target) + " in the target"

@@ -55,6 +55,27 @@ func TestKeysThatSortAndMatchDifferently(t *testing.T) {
 	p.Same("SELECT * FROM t")
 }
 
+// The two spellings of a key are then looked up by different statements, and the server answers both.
+func TestManyKeysThatDifferInCase(t *testing.T) {
+	for _, index := range []string{"PRIMARY KEY", "KEY"} {
+		p := clitest.NewPair(t, "mariadb", "mysql")
+		onBoth(p, "CREATE TABLE t (k varchar(9) NOT NULL, n int, "+index+" (k))")
+		clitest.Fill(t, p.Source, "t", "'k#', #", 1, 1500)
+		clitest.Fill(t, p.Target, "t", "'K#', #", 1, 1500)
+		different(p.CLI, "--key", "k").Has("missing=1500", "extra=1500", "changed=0")
+	}
+}
+
+func TestManyDifferencesInALargeTable(t *testing.T) {
+	for _, key := range []string{"i", "md5(i::text)::uuid"} {
+		p := clitest.NewPair(t, "pg", "pg18")
+		onBoth(p, "CREATE TABLE t AS SELECT "+key+" AS id, i, 0 AS n FROM generate_series(1, 120000) i", "ALTER TABLE t ADD PRIMARY KEY (id)", "ANALYZE t")
+		p.Target.Exec(t, "UPDATE t SET n = 1 WHERE i % 10 = 0", "DELETE FROM t WHERE i % 100 = 1")
+		p.Source.Exec(t, "DELETE FROM t WHERE i % 1000 = 2")
+		different(p.CLI).Has("changed=12000", "missing=1200", "extra=120", "inFlight=0")
+	}
+}
+
 func TestWhatOnlyOneSideHas(t *testing.T) {
 	clitest.Ring(t, func(t *testing.T, p *pair) {
 		onBoth(p, "CREATE TABLE t (id int PRIMARY KEY)", "INSERT INTO t VALUES (1)")

@@ -76,8 +76,9 @@ func plainFloat(f float64) float64 {
 var ErrBadKey = errors.New("malformed key")
 
 // Tuple returns the values that the key was made of, or ErrBadKey.
-func (k Key) Tuple() (Tuple, error) {
-	var t Tuple
+func (k Key) Tuple() (Tuple, error) { return k.appendValues(nil) }
+
+func (k Key) appendValues(t Tuple) (Tuple, error) {
 	for len(k) > 0 {
 		v, size := Value{Kind: Kind(k[0])}, 0
 		k = k[1:]
@@ -138,9 +139,11 @@ func (t Tuple) String() string {
 // KeyRows returns keys as rows of width columns, or ErrBadKey.
 func KeyRows(keys []Key, width int) (*Chunk, error) {
 	rows := NewChunk(width)
+	rows.cells = make([]cell, 0, len(keys)*width)
+	var t Tuple
 	for _, key := range keys {
-		t, err := key.Tuple()
-		if err != nil || len(t) != width {
+		var err error
+		if t, err = key.appendValues(t[:0]); err != nil || len(t) != width {
 			return nil, ErrBadKey
 		}
 		for _, v := range t {

@@ -114,16 +114,18 @@ func (p *pair) sourceTable(ctx context.Context, s *sides) *reconcile.Table {
 		Read: func(ctx context.Context, emit source.Emit) error {
 			return o.Read(ctx, o.Source, o.Query(), s.normalized(emit))
 		}}
-	if findable(o.Table, o.Columns.Pick(o.Key)) {
+	if findable(o.Table, o.Columns.Pick(o.Key), unique) {
 		t.Find = o.Find
 	}
 	return t
 }
 
-// findable reports whether an index serves a lookup by these columns.
-func findable(t *source.Table, key row.Columns) bool {
+// findable reports whether an index serves a lookup by these columns. Where the server takes different keys for equal, a
+// row can be found twice, which only distinct keys tell from two rows.
+func findable(t *source.Table, key row.Columns, distinct bool) bool {
 	_, unique := t.UniqueIndex(key.Names())
-	return len(key) > 0 && (unique || t.Indexed(key.Names())) && !slices.ContainsFunc(key, func(c row.Column) bool { return c.Type.Parsed })
+	return len(key) > 0 && (unique || t.Indexed(key.Names())) &&
+		!slices.ContainsFunc(key, func(c row.Column) bool { return c.Type.Parsed || c.Type.Loose && !distinct })
 }
 
 func (s *sides) normalized(emit source.Emit) source.Emit {
@@ -205,7 +207,7 @@ func (p *pair) readTarget(ctx context.Context, s *sides) error {
 		return p.explainFilter(m.Read(ctx, to, q, translated(emit)))
 	}
 	// A key that has been converted may not lead back to its row: the text 1.0 reads as the number 1.
-	if findable(&table, q.By) && (p.ledger.Revision > 0 || reversible(q.By, s.terms.Columns.Pick(s.terms.Key))) {
+	if findable(&table, q.By, s.target.Unique) && (p.ledger.Revision > 0 || reversible(q.By, s.terms.Columns.Pick(s.terms.Key))) {
 		s.target.Find = func(ctx context.Context, keys []row.Key, emit source.Emit) error {
 			keys, err := s.terms.TargetKeys(keys, s.tolerances)
 			if err != nil {

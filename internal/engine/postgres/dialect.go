@@ -118,28 +118,3 @@ func (dialect) AppendLiteral(dst []byte, c *row.Column, v row.Value) []byte {
 func (dialect) Traits() sqlbase.Traits {
 	return sqlbase.Traits{RowComparison: true, Match: match, KeysPerStatement: 10000, Overriding: "OVERRIDING SYSTEM VALUE"}
 }
-
-func match(columns row.Columns, keys *row.Chunk, rows []int) string {
-	if len(columns) > 1 || columns[0].Type.Kind == row.Opaque {
-		// A first row of typed NULLs matches nothing, and gives the literals under it their types.
-		types := make([]string, len(columns))
-		for i := range columns {
-			types[i] = "NULL::" + bareType(&columns[i].Type)
-		}
-		return build.In("VALUES ("+strings.Join(types, ",")+"),", columns, keys, rows)
-	}
-	var array, element []byte
-	for _, r := range rows {
-		element = row.AppendText(element[:0], keys.At(r, 0))
-		array = append(array, ',', '"')
-		for _, c := range element {
-			if c == '"' || c == '\\' {
-				array = append(array, '\\')
-			}
-			array = append(array, c)
-		}
-		array = append(array, '"')
-	}
-	array[0] = '{'
-	return quote(columns[0].Name) + " = ANY (" + string(appendQuoted(nil, append(array, '}'))) + ")"
-}

@@ -34,6 +34,7 @@ type Engine struct {
 
 var (
 	_ target.Target      = (*Engine)(nil)
+	_ target.Divider     = (*Engine)(nil)
 	_ source.Snapshotter = (*Engine)(nil)
 	_ source.Clock       = (*Engine)(nil)
 	_ source.Inspector   = (*Engine)(nil)
@@ -65,12 +66,17 @@ func (e *Engine) Close() error {
 
 // Query implements sqlbase.Querier, in one round trip.
 func (e *Engine) Query(ctx context.Context, sql string, columns row.Columns, emit source.Emit) error {
+	return e.read(ctx, sql, columns, emit)
+}
+
+// read runs a SELECT in a transaction of its own, after the given statements.
+func (e *Engine) read(ctx context.Context, sql string, columns row.Columns, emit source.Emit, before ...string) error {
 	c, err := e.pool.acquire(ctx)
 	if err != nil {
 		return err
 	}
 	defer c.release()
-	return c.query(ctx, c.beginRead(), sql, true, columns, emit)
+	return c.query(ctx, append(c.beginRead(), before...), sql, true, columns, emit)
 }
 
 // Begin implements sqlbase.Driver.
