@@ -20,8 +20,9 @@ import (
 func (s *Sink) Drain(ctx context.Context, hand *batch.Batch) (err error) {
 	last := int64(-1)
 	if hand != nil {
-		if last = hand.Manifest.Sequence; s.mayFly(ctx, hand) && s.fly(ctx, hand) == nil {
-			return nil
+		last = hand.Manifest.Sequence
+		if flown, err := s.tryFly(ctx, hand); flown || err != nil {
+			return err
 		}
 	} else if t, err := s.Store.Load(ctx); err != nil || s.flight == nil && len(t.Queue) == 0 {
 		return err

@@ -61,6 +61,17 @@ const longestHold = 2 * time.Second
 
 var errNotPlain = errors.New("the batch needs an ordinary step")
 
+// tryFly reports whether the batch is in flight. Every so often it first takes a step, in which the flights so far are
+// acknowledged and another process gets its turn.
+func (s *Sink) tryFly(ctx context.Context, b *batch.Batch) (bool, error) {
+	if s.flight != nil && time.Since(s.acknowledged) > acknowledgeEvery {
+		if err := s.Align(ctx); err != nil || len(s.state.Queue) == 0 || s.state.Queue[0].BatchID != b.Manifest.BatchID {
+			return false, err
+		}
+	}
+	return s.mayFly(ctx, b) && s.fly(ctx, b) == nil, nil
+}
+
 // mayFly reports whether a batch comes right after the last one that this process wrote, with nothing unusual about.
 func (s *Sink) mayFly(ctx context.Context, b *batch.Batch) bool {
 	l := &s.ledger
