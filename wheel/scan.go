@@ -89,7 +89,7 @@ func (r *revolution) work(ctx context.Context) {
 		switch class := fault.ClassOf(err); {
 		case err == nil:
 			r.checked, r.failed = r.checked+len(s.of(r.wheel)), 0
-			r.paced(entries, time.Since(began))
+			r.paced(ctx, entries, time.Since(began))
 		case class == fault.Decision || class == fault.Busy || r.failed+1 >= hopeless || ctx.Err() != nil || r.halted:
 			r.err, r.due, r.halted = cmp.Or(r.err, err), nil, true
 		case s.single():

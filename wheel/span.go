@@ -2,6 +2,7 @@ package wheel
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -26,8 +27,14 @@ func (s span) String() string {
 
 func (s span) of(w state.Wheel) []state.Bucket { return w.Buckets[s.first : s.last+1] }
 
-// spanTime is about how long a span may take. It bounds a statement, and the work that a run loses at its timeout.
-const spanTime = 2 * time.Second
+// spanTime is about how long the next span may take. It bounds a statement, and the work that a run loses at its timeout.
+func spanTime(ctx context.Context) time.Duration {
+	const longest = 4 * time.Second
+	if deadline, ok := ctx.Deadline(); ok {
+		return min(longest, time.Until(deadline)/4)
+	}
+	return longest
+}
 
 // agenda deals out the buckets that are due, oldest first.
 type agenda struct {
@@ -58,9 +65,9 @@ func (a *agenda) next() span {
 }
 
 // paced notes how long a span with these entries took.
-func (a *agenda) paced(entries *digest.Sorter, took time.Duration) {
+func (a *agenda) paced(ctx context.Context, entries *digest.Sorter, took time.Duration) {
 	const fewest, enough = 20_000, 250_000
-	a.reach = max(fewest, int64(float64(entries.Len())*spanTime.Seconds()/max(took, time.Microsecond).Seconds()))
+	a.reach = max(fewest, int64(float64(entries.Len())*spanTime(ctx).Seconds()/max(took, time.Microsecond).Seconds()))
 	// Where rows come in key order, a longer span saves next to nothing, and its entries would no longer fit in memory.
 	if !entries.Shuffled() {
 		a.reach = min(a.reach, enough)

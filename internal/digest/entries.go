@@ -7,6 +7,8 @@ type Entries struct {
 	keys   []byte
 	ends   []uint32
 	prints []row.Fingerprint
+	// warmth only keeps the compiler from dropping the reads of warm.
+	warmth byte
 }
 
 // Reset empties the list and keeps its memory.

@@ -35,6 +35,19 @@ func (e *Entries) Order() []int {
 	return order
 }
 
+// warmStep is how many entries warm fetches at once.
+const warmStep = 64
+
+// warm fetches the next of these entries into the processor's cache. In one tight loop the misses overlap, and in the
+// course of a sort's output each would be waited for.
+func (e *Entries) warm(order []int) {
+	for _, i := range order[:min(warmStep, len(order))] {
+		if key := e.Key(i); len(key) > 0 {
+			e.warmth += key[0] + key[len(key)-1] + e.prints[i][0]
+		}
+	}
+}
+
 // head is the eight bytes of a key after those that all keys share. They settle nearly every pair without a cache miss.
 type head struct {
 	word uint64

@@ -97,7 +97,11 @@ func (s *Sorter) spill() (err error) {
 		}
 	}
 	w := bufio.NewWriterSize(s.file, 256<<10)
-	for _, i := range s.sorted() {
+	order := s.sorted()
+	for n, i := range order {
+		if s.shuffled && n%warmStep == 0 {
+			s.mem.warm(order[n:])
+		}
 		key := s.mem.Key(i)
 		record := append(binary.AppendUvarint(w.AvailableBuffer(), uint64(len(key))), key...)
 		if _, err = w.Write(append(record, s.mem.prints[i][:]...)); err != nil {
@@ -126,6 +130,9 @@ func (s *Sorter) Next() bool {
 	case len(s.runs) > 0:
 		s.key, s.print = s.runs[0].entry()
 	case len(s.order) > 0:
+		if s.shuffled && len(s.order)%warmStep == 0 {
+			s.mem.warm(s.order)
+		}
 		s.key, s.print, s.order = s.mem.Key(s.order[0]), s.mem.prints[s.order[0]], s.order[1:]
 	default:
 		return false
