@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -28,15 +29,18 @@ func backlog(l *lab, server, peer string, follow follower) ([]result, error) {
 	if err := source.fillOrders(l.rows); err != nil {
 		return nil, err
 	}
-	peak := 0.0
-	j, err := synced(job{source: source, flags: []string{"--mode", "cdc"}}, l.rows)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = j.run(counts{}, "reset") }() // a slot would keep the database from being dropped
-	// Both followers start from the present end of the log.
-	if err := j.run(counts{}, "incr", "--apply"); err != nil {
-		return nil, err
+	var jobs []job
+	for _, target := range slices.Compact([]string{"pg", server}) {
+		j, err := syncedInto(target, job{source: source, flags: []string{"--mode", "cdc"}}, l.rows)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = j.run(counts{}, "reset") }() // a slot would keep the database from being dropped
+		// All followers start from the present end of the log.
+		if err := j.run(counts{}, "incr", "--apply"); err != nil {
+			return nil, err
+		}
+		jobs = append(jobs, j)
 	}
 	copied, catchUp, err := follow(source)
 	if err != nil {
@@ -51,6 +55,9 @@ func backlog(l *lab, server, peer string, follow follower) ([]result, error) {
 	if err := source.exec(updates...); err != nil {
 		return nil, err
 	}
+	if err := copied.warm(); err != nil {
+		return nil, err
+	}
 	native, err := l.time(peer, catchUp)
 	if err != nil {
 		return nil, err
@@ -58,13 +65,20 @@ func backlog(l *lab, server, peer string, follow follower) ([]result, error) {
 	if err := copied.checkCopyOf(source); err != nil {
 		return nil, fmt.Errorf("%s: %w", peer, err)
 	}
-	j.watch = func(pid int) { peak = max(peak, anonymousMB(pid)) }
-	took, err := j.time(counts{RowsRead: changes, Updated: changes}, "incr", "--apply")
-	if err != nil {
-		return nil, err
+	var results []result
+	peak := 0.0
+	for _, j := range jobs {
+		j.watch = func(pid int) { peak = max(peak, anonymousMB(pid)) }
+		if err := j.target.warm(); err != nil {
+			return nil, err
+		}
+		took, err := j.time(counts{RowsRead: changes, Updated: changes}, "incr", "--apply")
+		if err = cmp.Or(err, j.target.checkCopyOf(source)); err != nil {
+			return nil, err
+		}
+		results = append(results, timing(fmt.Sprintf("%s, %d updates; etlctl into %s", peer, changes, j.target.server.Name), took, native, 1, 0.5))
 	}
-	return []result{timing(fmt.Sprintf("%s, %d updates", peer, changes), took, native, 1, 0.5),
-		{against: "memory", unit: "MB", etlctl: peak, must: 256}}, j.target.checkCopyOf(source)
+	return append(results, result{against: "memory", unit: "MB", etlctl: peak, must: 256}), nil
 }
 
 func subscription(source database) (database, func() error, error) {
@@ -74,7 +88,7 @@ func subscription(source database) (database, func() error, error) {
 	}
 	if err == nil {
 		err = copied.exec("CREATE SUBSCRIPTION native CONNECTION '"+source.url()+"' PUBLICATION native WITH (copy_data = false, enabled = false, binary = true)",
-			"ALTER SYSTEM SET wal_retrieve_retry_interval = '10ms'", "SELECT pg_reload_conf()", "SELECT count(note) FROM orders")
+			"ALTER SYSTEM SET wal_retrieve_retry_interval = '10ms'", "SELECT pg_reload_conf()")
 	}
 	return copied, func() error {
 		last := fmt.Sprint("SELECT amount FROM orders WHERE id = ", source.lab.rows)

@@ -73,17 +73,19 @@ func (j job) time(want counts, command ...string) (time.Duration, error) {
 }
 
 // synced returns a job that has just taken its first snapshot, of that many rows, into PostgreSQL.
-func synced(j job, rows int) (job, error) {
+func synced(j job, rows int) (job, error) { return syncedInto("pg", j, rows) }
+
+func syncedInto(server string, j job, rows int) (job, error) {
 	var err error
-	if j.target, err = j.source.lab.scratch("pg", ""); err != nil {
+	if j.target, err = j.source.lab.scratch(server, ""); err != nil {
 		return j, err
 	}
 	if err := j.run(counts{RowsRead: rows}, "snapshot", "--apply"); err != nil {
 		return j, err
 	}
 	// Otherwise autovacuum would do this in the middle of a timing.
-	if err := j.target.exec("VACUUM (FREEZE, ANALYZE)"); err != nil {
-		return j, err
+	if j.target.postgres() {
+		err = j.target.exec("VACUUM (FREEZE, ANALYZE)")
 	}
-	return j, j.target.checkCopyOf(j.source)
+	return j, cmp.Or(err, j.target.checkCopyOf(j.source))
 }

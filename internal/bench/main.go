@@ -23,6 +23,12 @@ type benchCase struct {
 	run  func(*lab) ([]result, error)
 }
 
+// group is the name up to any slash.
+func (c benchCase) group() string {
+	group, _, _ := strings.Cut(c.name, "/")
+	return group
+}
+
 var cases = slices.Concat(snapshotCases, scanCases, diffCases, incrCases, logCases, footprintCases, shapeCases, fileCases)
 
 func main() {
@@ -84,11 +90,11 @@ func choose(only string) ([]benchCase, error) {
 	}
 	var chosen []benchCase
 	for name := range strings.SplitSeq(only, ",") {
-		i := slices.IndexFunc(cases, func(c benchCase) bool { return c.name == name })
-		if i < 0 {
+		named := slices.DeleteFunc(slices.Clone(cases), func(c benchCase) bool { return c.name != name && c.group() != name })
+		if len(named) == 0 {
 			return nil, fmt.Errorf("no case is called %q; choose from %s", name, caseNames())
 		}
-		chosen = append(chosen, cases[i])
+		chosen = append(chosen, named...)
 	}
 	return chosen, nil
 }
@@ -96,7 +102,7 @@ func choose(only string) ([]benchCase, error) {
 func caseNames() string {
 	var names []string
 	for _, c := range cases {
-		names = append(names, c.name)
+		names = append(names, c.group())
 	}
-	return strings.Join(names, ", ")
+	return strings.Join(slices.Compact(names), ", ")
 }
