@@ -62,6 +62,8 @@ func decode(data []byte, count int) (*Batch, error) {
 	}
 	d := decoder{chunks: f.RowGroups()[0].ColumnChunks(), values: make([]parquet.Value, 512)}
 	b.Rows.AddNullRows(count)
+	b.Rows.Grow(len(data))
+	b.Entries.Grow(count)
 	for col := range l.Columns {
 		if i := slices.Index(l.Spelled, col); i >= 0 {
 			d.each(len(l.Columns)+ownColumns+i, func(r int, v parquet.Value) { b.Rows.Set(r, col, exactValue(v.ByteArray())) })

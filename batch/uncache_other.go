@@ -2,7 +2,5 @@
 
 package batch
 
-import "os"
-
-// uncache does nothing, since only Linux takes such advice.
-func uncache(*os.File) {}
+// Uncache does nothing, since only Linux takes such advice.
+func Uncache(string, *Manifest) {}

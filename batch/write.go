@@ -58,7 +58,6 @@ func writeData(dir string, b *Batch) error {
 		return err
 	}
 	failpoint.Hit(failpoint.BatchSynced)
-	uncache(f)
 	return nil
 }
 

@@ -27,6 +27,7 @@ func (s *Sink) Drain(ctx context.Context, hand *batch.Batch) (err error) {
 	} else if t, err := s.Store.Load(ctx); err != nil || s.flight == nil && len(t.Queue) == 0 {
 		return err
 	}
+	var ahead *batch.Batch
 	for more := true; more && err == nil; {
 		err = s.step(ctx, func() error {
 			if last < 0 {
@@ -36,20 +37,56 @@ func (s *Sink) Drain(ctx context.Context, hand *batch.Batch) (err error) {
 				return nil
 			}
 			more = s.state.Queue[0].Sequence < last
-			return s.apply(ctx, s.state.Queue[0], hand)
+			return s.apply(ctx, s.state.Queue[0], hand, ahead)
 		})
+		if more && err == nil {
+			ahead, err = s.flyQueued(ctx, last, hand)
+		}
 	}
 	return err
 }
 
-func (s *Sink) apply(ctx context.Context, p state.Pending, b *batch.Batch) (err error) {
-	began := time.Now()
-	if b == nil || b.Manifest.BatchID != p.BatchID {
-		if b, err = batch.Read(s.Store.BatchDir(), p.BatchID, p.Checksum); errors.Is(err, batch.ErrDamaged) {
-			return fmt.Errorf("%w: batch %d: %w", ErrDiverged, p.Sequence, err)
-		} else if err != nil {
-			return err
+// flyQueued reads each batch up to last while the one before it is being written. It stops at the first that needs an
+// ordinary step, and returns that if it could read it.
+func (s *Sink) flyQueued(ctx context.Context, last int64, hand *batch.Batch) (*batch.Batch, error) {
+	for _, p := range s.state.Queue {
+		if p.Sequence > last {
+			break
 		}
+		// Between steps another process may apply and remove it, so only a step can tell what an error means.
+		b, _ := s.fetch(p, hand)
+		if b == nil {
+			break
+		}
+		if flown, err := s.tryFly(ctx, b); !flown {
+			return b, err
+		}
+	}
+	return nil, nil
+}
+
+// fetch returns a queued batch: from disk, unless it is among those in memory, which may be nil.
+func (s *Sink) fetch(p state.Pending, inMemory ...*batch.Batch) (*batch.Batch, error) {
+	for _, b := range inMemory {
+		if b != nil && b.Manifest.BatchID == p.BatchID {
+			return b, nil
+		}
+	}
+	b, err := batch.Read(s.Store.BatchDir(), p.BatchID, p.Checksum)
+	if errors.Is(err, batch.ErrDamaged) {
+		return nil, fmt.Errorf("%w: batch %d: %w", ErrDiverged, p.Sequence, err)
+	} else if err != nil {
+		return nil, err
+	}
+	b.Changed = p.Changed
+	return b, nil
+}
+
+func (s *Sink) apply(ctx context.Context, p state.Pending, inMemory ...*batch.Batch) error {
+	began := time.Now()
+	b, err := s.fetch(p, inMemory...)
+	if err != nil {
+		return err
 	}
 	if err := s.open(ctx); err != nil {
 		return err
@@ -67,18 +104,18 @@ func (s *Sink) apply(ctx context.Context, p state.Pending, b *batch.Batch) (err 
 	if err != nil {
 		return err
 	}
-	s.delay = cmp.Or(delayOf(b, p.Changed, began, written), s.delay)
+	s.delay = cmp.Or(delayOf(b, began, written), s.delay)
 	return s.acknowledge(ctx)
 }
 
 // delayOf is that of a batch which has just committed, or nil where the time of its changes is not known.
-func delayOf(b *batch.Batch, changed, began, written time.Time) *state.Delay {
-	if changed.IsZero() {
+func delayOf(b *batch.Batch, began, written time.Time) *state.Delay {
+	if b.Changed.IsZero() {
 		return nil
 	}
 	between := func(from, to time.Time) float64 { return max(0, to.Sub(from).Round(time.Microsecond).Seconds()) }
 	read, sealed := b.Manifest.ExtractedAt, b.Manifest.CreatedAt
-	return &state.Delay{Detect: between(changed, read), Transform: between(read, sealed), Queue: between(sealed, began),
+	return &state.Delay{Detect: between(b.Changed, read), Transform: between(read, sealed), Queue: between(sealed, began),
 		Sink: between(began, written), Commit: between(written, time.Now())}
 }
 

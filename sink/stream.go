@@ -136,7 +136,7 @@ func (s *Sink) fly(ctx context.Context, b *batch.Batch) error {
 		})
 		if f.err == nil {
 			failpoint.Hit(failpoint.TargetCommitted)
-			f.delay = delayOf(b, b.Changed, began, written)
+			f.delay = delayOf(b, began, written)
 		}
 	}()
 	s.land()

@@ -37,7 +37,7 @@ func (s *Sink) trySwitch(ctx context.Context) (switched bool, err error) {
 		t := &s.state
 		// Other channels may go on feeding the queue, and the fingerprints must be those of what the epoch has.
 		for t.Phase == state.Loading && len(t.Queue) > 0 {
-			if err := s.apply(ctx, t.Queue[0], nil); err != nil {
+			if err := s.apply(ctx, t.Queue[0]); err != nil {
 				return err
 			}
 		}

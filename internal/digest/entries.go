@@ -1,6 +1,10 @@
 package digest
 
-import "etlctl/internal/row"
+import (
+	"slices"
+
+	"etlctl/internal/row"
+)
 
 // Entries is a reusable list of keys, each with a fingerprint. The zero value is empty. It holds under 4 GB of keys.
 type Entries struct {
@@ -13,6 +17,11 @@ type Entries struct {
 
 // Reset empties the list and keeps its memory.
 func (e *Entries) Reset() { e.keys, e.ends, e.prints = e.keys[:0], e.ends[:0], e.prints[:0] }
+
+// Grow makes room for n more entries with short keys.
+func (e *Entries) Grow(n int) {
+	e.keys, e.ends, e.prints = slices.Grow(e.keys, 9*n), slices.Grow(e.ends, n), slices.Grow(e.prints, n)
+}
 
 // Len is the number of entries.
 func (e *Entries) Len() int { return len(e.ends) }

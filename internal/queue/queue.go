@@ -182,6 +182,9 @@ func (q *Queue) seal(ctx context.Context, t *state.Table, b *batch.Batch, label 
 	if err := batch.Write(q.Store.BatchDir(), b); err != nil {
 		return fault.Fail("free space in the state's folder, and run again", "seal batch %d: %w", m.Sequence, err)
 	}
+	if q.relay != nil {
+		batch.Uncache(q.Store.BatchDir(), m)
+	}
 	b.Changed = q.changed(b, label)
 	untidy := false
 	err := q.Store.Update(ctx, func(tx *state.Tx) error {

@@ -42,6 +42,9 @@ func (c *Chunk) Size() int { return len(c.data) + 16*len(c.cells) }
 // Full reports whether a reader should hand the chunk on: at this size it still fits the processor's cache.
 func (c *Chunk) Full() bool { return c.Size() >= 128<<10 }
 
+// Grow makes room for so many more bytes of values.
+func (c *Chunk) Grow(bytes int) { c.data = slices.Grow(c.data, bytes) }
+
 // AddNull adds a NULL cell.
 func (c *Chunk) AddNull() { c.cells = append(c.cells, cell{}) }
 
