@@ -107,8 +107,9 @@ func TestAddKeyLetsReadersGoOnAndRacesSafely(t *testing.T) {
 		add := func() error { return e.AddKey(ctx, layout) }
 		first, second := meanwhile(add), meanwhile(add)
 		db.Await(t, waiters, "2")
-		equal(t, "built while the table is read", db.Value(t, `SELECT count(*) FROM pg_stat_activity
-			WHERE datname = current_database() AND query ~ '^ALTER TABLE .* USING INDEX'`), "1")
+		equal(t, "built while the table is read", db.Value(t, `SELECT count(*) FROM pg_locks waiting JOIN pg_locks built USING (pid, database, relation)
+			WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database()) AND relation = 't'::regclass
+				AND NOT waiting.granted AND waiting.mode = 'AccessExclusiveLock' AND built.mode = 'ShareLock'`), "1")
 		reader.Exec(t, "COMMIT")
 		must(t, errors.Join(first(), second()))
 		reader.Exec(t, "BEGIN", "LOCK t")
