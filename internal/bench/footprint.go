@@ -12,6 +12,7 @@ import (
 var footprintCases = []benchCase{
 	{"memory", memory},
 	{"state-size", stateSize},
+	{"state-runs", stateOverRuns},
 	{"scaling", scaling},
 }
 
@@ -80,19 +81,59 @@ func stateSize(l *lab) ([]result, error) {
 	if err != nil {
 		return nil, err
 	}
-	var bytes int64
-	err = filepath.WalkDir(j.stateDir(), func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || filepath.Ext(path) != ".db" {
+	bytes, err := j.stateBytes("*.db")
+	return []result{{against: "*.db files, for each row", unit: "B", etlctl: bytes / float64(l.rows), must: 32, aim: 26}}, err
+}
+
+// stateBytes is the size of the state's files whose names match.
+func (j job) stateBytes(pattern string) (bytes float64, err error) {
+	err = filepath.WalkDir(j.stateDir(), func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil {
 			return err
+		}
+		if matches, _ := filepath.Match(pattern, entry.Name()); !matches {
+			return nil
 		}
 		info, err := entry.Info()
 		if err == nil {
-			bytes += info.Size()
+			bytes += float64(info.Size())
 		}
 		return err
 	})
 	if err == nil && bytes == 0 {
-		err = errors.New("found no *.db file in the state directory")
+		err = errors.New("found no " + pattern + " in the state directory")
 	}
-	return []result{{against: "*.db files, for each row", unit: "B", etlctl: float64(bytes) / float64(l.rows), must: 32, aim: 26}}, err
+	return bytes, err
+}
+
+// stateOverRuns syncs a table of constant size, of which each run finds a row inserted, one updated and one deleted.
+// Applied batches are not kept, since their retention goes by time and not by runs.
+func stateOverRuns(l *lab) ([]result, error) {
+	const rows, runs = 2000, 10_000
+	source, sourceErr := l.scratch("sqlite", "")
+	target, targetErr := l.scratch("sqlite", "")
+	err := errors.Join(sourceErr, targetErr)
+	if err == nil {
+		err = source.exec("CREATE TABLE orders (id integer PRIMARY KEY, n integer, updated_at datetime NOT NULL)", "CREATE INDEX updates ON orders (updated_at)",
+			fmt.Sprintf("INSERT INTO orders SELECT value, 0, '2020-01-01 00:00:00' FROM generate_series(1, %d)", rows))
+	}
+	j := job{source: source, target: target, flags: []string{"--keep-batches", "0s"}}
+	if err == nil {
+		err = j.run(counts{RowsRead: rows}, "snapshot", "--apply")
+	}
+	var early, late float64
+	for run := 1; run <= runs && err == nil; run++ {
+		err = source.exec(fmt.Sprint("DELETE FROM orders WHERE id = ", run), fmt.Sprintf("INSERT INTO orders VALUES (%d, 0, datetime())", rows+run),
+			fmt.Sprint("UPDATE orders SET n = n + 1, updated_at = datetime() WHERE id = ", run+1+run*7919%(rows-1)))
+		if err == nil {
+			err = j.run(counts{Inserted: 1, Updated: 1, Deleted: 1}, "sync")
+		}
+		if err == nil && run == runs/10 {
+			early, err = j.stateBytes("*")
+		}
+	}
+	if err == nil {
+		late, err = j.stateBytes("*")
+	}
+	return []result{{against: fmt.Sprintf("the state after %d runs, against %d", runs, runs/10), unit: "kB", etlctl: late / 1e3, baseline: early / 1e3, must: 1.25}}, err
 }
