@@ -96,6 +96,19 @@ func TestEditsAtTheTargetAreRepairedByThePeriodicCheck(t *testing.T) {
 	})
 }
 
+func TestTriggerThatRewritesRowsNeedsAPerson(t *testing.T) {
+	p := one(t, "sqlite", "pg")
+	plain(t, p.Source, 3)
+	p.OK("sync")
+	p.Target.Exec(t, "CREATE FUNCTION shout() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.v := upper(NEW.v); RETURN NEW; END'",
+		"CREATE TRIGGER shout BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION shout()")
+	p.Source.Exec(t, "UPDATE t SET v = 'x' WHERE id = 1")
+	p.Run("sync", "--verify-every", "0").Exits(3, "differ again", "trigger")
+	p.Target.Exec(t, "DROP TRIGGER shout ON t")
+	p.OK("sync", "--verify-every", "0")
+	p.Same(rowsOfT)
+}
+
 func TestStateIsBoundToItsDatabases(t *testing.T) {
 	p := one(t, "pg", "sqlite")
 	plain(t, p.Source, 3)
