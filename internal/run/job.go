@@ -209,17 +209,8 @@ func (j *job) conclude(ctx context.Context, start time.Time) {
 	if j.task != nil {
 		r.Mode = j.task.Mode
 	}
-	if j.lease == (state.Lease{}) || r.Status == StatusBusy || j.w.boundElsewhere(j.record, j.w.Command != Apply) != "" {
-		return
-	}
-	if err := j.store.Record(string(j.w.Command), func(o *state.Outcome) {
-		if j.failure == nil {
-			o.Success = time.Now()
-		} else {
-			o.Failure, o.Error, o.Remedy, o.Decision = time.Now(), r.Error, r.Remedy, r.Status == StatusAttention
-		}
-	}); err != nil {
-		j.log.Warn("cannot record the outcome for status", "error", err)
+	if j.lease != (state.Lease{}) {
+		j.w.record(j.stored, r.Outcome)
 	}
 }
 

@@ -130,6 +130,9 @@ func (c *catalog) missing(place, pattern string) error {
 		}
 	}
 	remedy := "check the name, and that the account may see the table"
+	if place == "the state" {
+		remedy = "check the name and --state"
+	}
 	if len(some) > 0 {
 		remedy += "; there are " + strings.Join(some, ", ")
 	}

@@ -85,6 +85,9 @@ func (r *Run) Status(ctx context.Context) ([]Standing, error) {
 	}
 	standings := make([]Standing, len(tables))
 	for i, t := range tables {
+		if t.store == nil && !r.Settings.Given("table") {
+			t.Err = fault.Ask("run etlctl sync, or let it finish; it tells of a name that is wrong", "the settings file lists the table, and no run has begun it")
+		}
 		if standings[i].Outcome = Conclude(ctx, t.Name.String(), t.Err); t.Err != nil {
 			continue
 		}
@@ -98,13 +101,13 @@ func (r *Run) Status(ctx context.Context) ([]Standing, error) {
 
 func (t *stored) standing(ctx context.Context, now time.Time) Standing {
 	age := func(then time.Time) float64 { return now.Sub(then).Round(time.Millisecond).Seconds() }
-	record := &t.record
+	record, cycle := &t.record, t.cycle()
 	h := &Health{Phase: record.Phase, Epoch: record.Epoch, TaskVersion: record.TaskVersion, Rows: record.Sum.Count,
-		Backlog: record.Backlog(), BacklogBatches: len(record.Queue), CycleSeconds: t.Settings.Cycle.Seconds(),
+		Backlog: record.Backlog(), BacklogBatches: len(record.Queue), CycleSeconds: cycle.Seconds(),
 		Verified: record.Verified, Delay: record.Delay, Held: len(record.Held), BucketAgeSeconds: []float64{}}
 	if t.task != nil {
 		h.Mode, h.Key, h.Cursor = t.task.Mode, append([]string{}, t.task.Key...), t.task.Cursor
-		h.Fallbacks = probe.WithCycle(t.task.Fallbacks, t.Settings.Cycle)
+		h.Fallbacks = probe.WithCycle(t.task.Fallbacks, cycle)
 	}
 	if len(record.Queue) > 0 {
 		h.BacklogAgeSeconds = age(record.Queue[0].Created)
@@ -137,6 +140,20 @@ func (t *stored) standing(ctx context.Context, now time.Time) Standing {
 		s.Outcome, s.Late = Conclude(ctx, s.Table, fault.Ask("see that sync runs, and has time to finish", "%s behind: %s", lag, cause)), true
 	}
 	return s
+}
+
+// cycle is the one that is given, or else the one that the last run which turned the wheel kept.
+func (t *stored) cycle() time.Duration {
+	last := state.Outcome{Cycle: t.Settings.Cycle}
+	if t.Settings.Given("cycle") {
+		return last.Cycle
+	}
+	for _, command := range []Command{Sync, Incr, WheelScan} {
+		if o := t.store.Outcome(string(command)); o.Success.After(last.Success) {
+			last = o
+		}
+	}
+	return last.Cycle
 }
 
 // lag returns how far the table is behind, in seconds, and why.

@@ -42,6 +42,9 @@ func (r *Run) selectStored(ctx context.Context) ([]*stored, error) {
 		return nil, fault.Ask("run etlctl sync or etlctl snapshot first, or check --state", "there is no state in %s", r.Settings.State)
 	}
 	names, unmatched := c.choose(r.Settings)
+	if r.Settings.Shard.Count > 0 && len(names) > 0 {
+		unmatched = nil // they are in the states of other shards
+	}
 	all := make([]*stored, len(names))
 	for i, name := range names {
 		all[i] = &stored{Subject: &Subject{Name: name, Settings: r.Config.Table(c.matcher(name))}}

@@ -72,6 +72,9 @@ type work struct {
 // Work carries out an order for each table. Its own error is one that concerns them all.
 func (r *Run) Work(ctx context.Context, order Order) ([]Result, error) {
 	w, err := r.newWork(ctx, order)
+	if w != nil {
+		w.recordUnstarted(ctx, err)
+	}
 	if err != nil {
 		return nil, err
 	}

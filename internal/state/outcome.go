@@ -12,6 +12,8 @@ import (
 type Outcome struct {
 	FormatVersion int       `json:"formatVersion"`
 	Success       time.Time `json:"success,omitzero"`
+	// Cycle is the one that the last success kept.
+	Cycle time.Duration `json:"cycle,omitempty"`
 	// Failure is the time of the last error, which is over if Success is later.
 	Failure time.Time `json:"failure,omitzero"`
 	Error   string    `json:"error,omitempty"`
