@@ -14,6 +14,13 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "no run has succeeded for {{ $labels.table }} in {{ $value | humanizeDuration }}"
+      # No file, or an empty one: nothing has been synced yet, or the state is gone.
+      - alert: EtlctlSilent
+        expr: absent(etlctl_status)
+        for: 30m
+        labels: {severity: page}
+        annotations:
+          summary: "etlctl reports no table; check that sync runs with --metrics-file, and its --state"
       - alert: EtlctlNeedsDecision
         expr: etlctl_status{status="needs-decision"} == 1
         for: 5m

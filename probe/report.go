@@ -115,7 +115,7 @@ func TooSlow(rows int64, p Pace) string {
 		return ""
 	}
 	return fmt.Sprintf("at %d rows a second, checking %d rows takes %s, which is longer than the cycle of %s: raise --cycle or --max-rows-per-second",
-		p.RowsPerSecond, rows, Short(time.Duration((rows+p.RowsPerSecond-1)/p.RowsPerSecond)*time.Second), Short(p.Cycle))
+		p.RowsPerSecond, rows, Seconds(shortestCycle(rows, p.RowsPerSecond)), Short(p.Cycle))
 }
 
 func (in *Inspection) guarantee(p Pace) string {

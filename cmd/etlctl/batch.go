@@ -18,8 +18,8 @@ func (a *app) batch() *cobra.Command {
 		Use:     "batch",
 		Short:   "Inspect the queue",
 		Example: "  etlctl batch list --table orders",
-		Args:    cobra.NoArgs,
-		RunE:    func(c *cobra.Command, _ []string) error { return c.Help() },
+		Args:    knownCommand,
+		RunE:    showHelp,
 	}
 	listing := func(verify bool) spec {
 		return spec{do: func(ctx context.Context, r *run.Run) error {
@@ -41,7 +41,7 @@ func (a *app) batch() *cobra.Command {
 
 func (a *app) batchShow() *cobra.Command {
 	var limit uint
-	c := &cobra.Command{Use: "show ID", Short: "Show a batch's manifest and records", Args: cobra.ExactArgs(1),
+	c := &cobra.Command{Use: "show ID", Short: "Show a batch's manifest and records", Args: arguments(1, 1, "one batch ID"),
 		Example: "  etlctl batch show 01JGZ4M6T3X8R5Q2W9N7B1C0DE --limit 5"}
 	c.Flags().UintVar(&limit, "limit", 20, "`number` of records to show; 0 for all")
 	return a.command(c, spec{do: func(ctx context.Context, r *run.Run) error {
@@ -56,6 +56,9 @@ func (a *app) batchShow() *cobra.Command {
 func (a *app) showBatches(batches []run.BatchInfo) {
 	var rows [][]string
 	for _, b := range batches {
+		if b.ID == "" {
+			continue // the table's own error, which is told below
+		}
 		cells := []string{b.Table, b.ID, b.Status, map[bool]string{true: "queued", false: "kept"}[b.Queued]}
 		if m := b.Manifest; m != nil {
 			cells = append(cells, count(m.Epoch), count(m.Sequence), m.Channel, count(m.InsertCount), count(m.UpdateCount), count(m.DeleteCount),
@@ -63,7 +66,7 @@ func (a *app) showBatches(batches []run.BatchInfo) {
 		}
 		rows = append(rows, cells)
 	}
-	if len(rows) == 0 {
+	if len(batches) == 0 {
 		a.line("no batches")
 	}
 	a.table("", []string{"TABLE", "BATCH", "STATUS", "STATE", ">EPOCH", ">SEQUENCE", "CHANNEL", ">INSERTS", ">UPDATES", ">DELETES", ">SIZE", "SEALED"}, rows)

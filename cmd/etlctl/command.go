@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -100,6 +101,32 @@ func noArguments(c *cobra.Command, args []string) error {
 	}
 	return fault.Fail("name tables with --table, and put wildcards in quotes", "%s takes no arguments", c.Name())
 }
+
+// arguments accepts from least to most of them, and otherwise says what they are.
+func arguments(least, most int, what string) cobra.PositionalArgs {
+	return func(c *cobra.Command, args []string) error {
+		if least <= len(args) && len(args) <= most {
+			return nil
+		}
+		example, _, _ := strings.Cut(c.Example, "\n")
+		return fault.Fail("for example: "+strings.TrimSpace(example), "%s takes %s", c.Name(), what)
+	}
+}
+
+// knownCommand is for a command that only groups others.
+func knownCommand(c *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	remedy := "see " + c.CommandPath() + " --help"
+	c.SuggestionsMinimumDistance = 2
+	if near := c.SuggestionsFor(args[0]); len(near) > 0 {
+		remedy = "did you mean " + strings.Join(near, " or ") + "?"
+	}
+	return fault.Fail(remedy, "unknown command %q", args[0])
+}
+
+func showHelp(c *cobra.Command, _ []string) error { return c.Help() }
 
 // limited returns a context that ends at --timeout, if there is one.
 func (a *app) limited(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -53,6 +53,8 @@ Exit codes: 0 done or equal, 1 differences, 2 failed, 3 needs a decision, 4 alre
   etlctl sync  --source postgres://ro@db1/shop --target mysql://etl@db2/copy --table 'public.*'
   etlctl diff  --source postgres://ro@db1/shop --target mysql://etl@db2/copy`,
 		Version:       version(),
+		Args:          knownCommand,
+		RunE:          showHelp,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

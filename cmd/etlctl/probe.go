@@ -106,8 +106,20 @@ func modesWith(fallbacks []task.Fallback, reason string) string {
 	return strings.Join(modes, ", ")
 }
 
-// routine reports whether a mode was passed over only because it is never guessed.
-func routine(f task.Fallback) bool { return f.Mode == task.Version || f.Mode == task.Append }
+// notable leaves out the modes that were passed over only because they are never guessed, or for the first one's reason.
+func notable(fallbacks []task.Fallback) (some []task.Fallback) {
+	for i, f := range fallbacks {
+		if f.Mode != task.Version && f.Mode != task.Append && (i == 0 || f.Reason != fallbacks[0].Reason) {
+			some = append(some, f)
+		}
+	}
+	return some
+}
+
+// passedOver says why f and those like it were passed over, and at what cost.
+func passedOver(all []task.Fallback, f task.Fallback) string {
+	return modesWith(all, f.Reason) + ": " + f.Reason + "; so " + f.Cost
+}
 
 // showMany gives each table a line, and says once what holds for several.
 func (a *app) showMany(results []run.Probed) {
@@ -127,10 +139,8 @@ func (a *app) showMany(results []run.Probed) {
 		}
 		rows, total = append(rows, cells), total+p.Rows
 		modes[p.Mode]++
-		for i, f := range p.Fallbacks {
-			if !routine(f) && (i == 0 || f.Reason != p.Fallbacks[0].Reason) {
-				fallbacks.add(fmt.Sprintf("%s: %s; so %s", modesWith(p.Fallbacks, f.Reason), f.Reason, f.Cost), p.Table).suggest(f.Remedy)
-			}
+		for _, f := range notable(p.Fallbacks) {
+			fallbacks.add(passedOver(p.Fallbacks, f), p.Table).suggest(f.Remedy)
 		}
 		for _, warning := range p.Warnings {
 			warnings.add(warning, p.Table)

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 
 	"etlctl/internal/run"
 )
@@ -27,7 +26,7 @@ func (b *bar) erase() string {
 }
 
 func (a *app) showProgress(p *run.Progress) {
-	if a.settings.Quiet || a.settings.LogFormat == "json" || !term.IsTerminal(int(os.Stderr.Fd())) {
+	if a.settings.Quiet || a.settings.LogFormat == "json" || !isTerminal(os.Stderr) {
 		return
 	}
 	stop := make(chan struct{})

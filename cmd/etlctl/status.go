@@ -20,7 +20,7 @@ func (a *app) status() *cobra.Command {
 		Short: "Show how each table stands",
 		Long: `Show each table's mode and what it does without, its last success and error, its backlog, the age
 of its wheel, and its held rows. It reads only the state.`,
-		Example: `  etlctl status --state /var/lib/etlctl
+		Example: `  etlctl status --state /var/lib/etlctl/state
   etlctl status --max-lag 5m --quiet`,
 	}, spec{shown: config.Watching, do: func(ctx context.Context, r *run.Run) error {
 		standings, err := r.Status(ctx)
@@ -67,10 +67,8 @@ func (a *app) showStatus(standings []run.Standing) {
 			}
 			delays = append(delays, cells)
 		}
-		for _, f := range s.Fallbacks {
-			if !routine(f) {
-				gaps.add(string(f.Mode)+": "+f.Reason+"; so "+f.Cost, s.Table).suggest(f.Remedy)
-			}
+		for _, f := range notable(s.Fallbacks) {
+			gaps.add(passedOver(s.Fallbacks, f), s.Table)
 		}
 		if s.LogRetainedBytes > 0 {
 			gaps.add("the source keeps "+humanize.Bytes(uint64(s.LogRetainedBytes))+" of log for the slot", s.Table)
@@ -81,30 +79,51 @@ func (a *app) showStatus(standings []run.Standing) {
 		a.line("")
 		a.table("", []string{"DELAY OF THE LAST CHANGES", ">DETECT", ">QUEUE", ">TRANSFORM", ">SINK", ">COMMIT"}, delays)
 	}
-	a.showGroups("Gaps", gaps, len(standings))
+	a.showGroups("Gaps (etlctl probe says what would close them)", gaps, len(standings))
+	a.showTroubles(standings)
+}
+
+// showTroubles tells once of an error that several tables have, with the first one's remedy.
+func (a *app) showTroubles(standings []run.Standing) {
+	var standing, over grouping
+	var last time.Time
 	for _, s := range standings {
-		a.showTrouble(s)
+		switch {
+		case s.Error == "" && s.LastError != "":
+			over.add(s.LastError, s.Table)
+			if s.LastErrorAt.After(last) {
+				last = s.LastErrorAt
+			}
+		case s.Error != "" && len(s.HeldRows) == 0:
+			standing.add(s.Error, s.Table).suggest(s.Remedy)
+		}
+	}
+	a.showGroups("Errors that are over, the last of them "+ago(last), over, len(standings))
+	for _, g := range standing {
+		a.showTrouble(some(g.tables), g.text, cmp.Or(g.remedies...))
+	}
+	for _, s := range standings {
+		if len(s.HeldRows) > 0 {
+			a.showTrouble(s.Table, s.Error, s.Remedy)
+			a.showHeld(s.HeldRows)
+		}
 	}
 }
 
-func (a *app) showTrouble(s run.Standing) {
-	const shown = 5
-	switch {
-	case s.Error != "":
-		a.line("")
-		a.line("%s: %s", s.Table, s.Error)
-		if s.Remedy != "" {
-			a.line("  to do: %s", s.Remedy)
-		}
-	case s.LastError != "":
-		a.line("")
-		a.line("%s: last error, %s and since over: %s", s.Table, ago(s.LastErrorAt), s.LastError)
+func (a *app) showTrouble(tables, cause, remedy string) {
+	a.heading(tables + ": " + cause)
+	if remedy != "" {
+		a.line("  to do: %s", remedy)
 	}
-	for _, h := range s.HeldRows[:min(shown, len(s.HeldRows))] {
+}
+
+func (a *app) showHeld(rows []run.HeldRow) {
+	const shown = 5
+	for _, h := range rows[:min(shown, len(rows))] {
 		a.line("  held: %s %s: %s", h.Key, h.Column, h.Reason)
 	}
-	if len(s.HeldRows) > shown {
-		a.line("  and %d more; --json lists them all", len(s.HeldRows)-shown)
+	if len(rows) > shown {
+		a.line("  and %d more; --json lists them all", len(rows)-shown)
 	}
 }
 

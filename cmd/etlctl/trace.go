@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"math"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +17,7 @@ func (a *app) trace() *cobra.Command {
 Give a value for each column of the key. It changes nothing.`,
 		Example: `  etlctl trace --table orders 42
   etlctl trace --table order_lines -- 42 -1`,
-		Args: cobra.MinimumNArgs(1),
+		Args: arguments(1, math.MaxInt, "the values of a key"),
 	}
 	return a.command(c, spec{do: func(ctx context.Context, r *run.Run) error {
 		t, err := r.Trace(ctx, c.Flags().Args())

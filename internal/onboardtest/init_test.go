@@ -85,3 +85,13 @@ func TestInitSaysWhatItLeavesOut(t *testing.T) {
 	c.With("SOURCE_PASSWORD=" + reader.Password).OK("sync").Has("table=public.t")
 	p.Same(rowsOfT)
 }
+
+func TestTheSettingsThatInitSuggestsCanAllBeTaken(t *testing.T) {
+	t.Parallel()
+	p, c := clitest.NewPair(t, "pg", "mariadb"), clitest.New(t)
+	p.Source.Exec(t, "CREATE TABLE t (id int PRIMARY KEY, a float8, b float8); INSERT INTO t VALUES (1, 'NaN', 'NaN')")
+	c.OK("init", "--source", p.Source.URL, "--target", p.Target.URL)
+	c.Write("etlctl.yaml", strings.NewReplacer("# on-nan:", "on-nan:", "column-type:", "#").Replace(read(t, c.Path("etlctl.yaml"))))
+	c.With("SOURCE_PASSWORD="+password(t, p.Source.URL), "TARGET_PASSWORD="+password(t, p.Target.URL)).OK("sync")
+	p.TargetHas("SELECT id FROM t WHERE a IS NULL AND b IS NULL", "1")
+}

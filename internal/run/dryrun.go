@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"etlctl/internal/state"
 	"etlctl/internal/task"
 	"etlctl/probe"
@@ -95,5 +97,5 @@ func about(rows int64) string {
 	if rows == 0 {
 		return ""
 	}
-	return fmt.Sprintf(" (about %d rows)", rows)
+	return " (about " + english.Plural(int(rows), "row", "") + ")"
 }

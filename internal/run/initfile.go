@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/url"
 	"path/filepath"
 	"regexp"
@@ -234,11 +235,12 @@ func lossless(m probe.Misfit) bool { return len(m.Settings) > 0 && m.Settings[0]
 // No value or key goes into the file.
 func (f *settingsFile) misfits(all []probe.Misfit) {
 	var columns, types []string
+	altering := map[string][]string{}
 	for _, m := range all {
 		f.comment("    ", "%s: %s, in %d of the sampled rows", m.Column, m.Reason, m.Rows)
 		for _, s := range m.Settings {
 			if !s.Lossless {
-				f.comment("    ", "%s: %s  # alters them", s.Name, f.list([]string{s.Value}))
+				altering[s.Name] = append(altering[s.Name], s.Value)
 			} else if !slices.Contains(columns, m.Column) {
 				columns, types = append(columns, m.Column), append(types, s.Value)
 			}
@@ -246,6 +248,10 @@ func (f *settingsFile) misfits(all []probe.Misfit) {
 	}
 	if len(columns) > 0 {
 		f.line("    column-type: %s  # keeps them exactly", f.list(types))
+	}
+	// One line for each setting, since the file takes no key twice.
+	for _, name := range slices.Sorted(maps.Keys(altering)) {
+		f.comment("    ", "%s: %s  # alters them", name, f.list(altering[name]))
 	}
 }
 
