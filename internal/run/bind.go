@@ -50,13 +50,12 @@ func (r *Run) bindTable(ctx context.Context, t *stored, working, thorough bool) 
 	b.Given, b.Thorough = given, thorough
 	b.Checks.Complete = b.Checks.Complete || r.Approvals.MassDelete
 	if prior != nil && slices.Equal(prior.Asked.Key, b.Key) {
-		b.Rows = max(t.record.Baseline, t.record.Sum.Count)
 		b.Last, b.Since = t.record.Intake, sinceOf(t.record, prior, t.Settings)
 	}
 	if working {
 		b.Dir = t.store.Path()
 	} else {
-		b.Last.Ends = nil
+		b.Last.Tails = nil
 	}
 	table, err := r.Source.(source.Binder).Bind(ctx, b)
 	if err == nil {

@@ -131,9 +131,9 @@ func (j *job) taken(ctx context.Context) error {
 		return nil
 	}
 	return j.amend(ctx, func(t *state.Table) {
-		t.Intake.Lineage, t.Intake.Stamp, t.Intake.Ends = t.Lineage, drop.Stamp, nil
+		t.Intake.Lineage, t.Intake.Stamp, t.Intake.Tails = t.Lineage, drop.Stamp, nil
 		if drop.Stamp != (source.Stamp{}) {
-			t.Intake.Ends = drop.Ends()
+			t.Intake.Tails = drop.Tails()
 		}
 		for _, part := range drop.Parts {
 			noteTaken(&t.Intake, part.Stamp, drop.Parts)

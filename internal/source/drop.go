@@ -50,9 +50,8 @@ type Binding struct {
 	Named []string
 	// Thorough takes the types from every row, where otherwise the stored types or the first rows would do.
 	Thorough bool
-	// Last is what earlier runs have taken, and Rows how many that came to.
+	// Last is what earlier runs have taken.
 	Last Intake
-	Rows int64
 	// Since is the cursor's value from which the next changes will be asked for; NULL where there is none.
 	Since row.Value
 	// Dir is where an unfinished read may be kept for the next run; "" keeps none.
@@ -70,9 +69,25 @@ type Drop struct {
 	// Parts are the files of a table of changes, in order. Lost names one that was taken once, and is gone.
 	Parts []Part
 	Lost  string
-	// Ends returns the last key of each file, once the table has been read whole.
-	Ends func() []row.Key
+	// Tails returns nil until the table has been read whole.
+	Tails func() []Tail
 }
+
+// Tail is how a file, or a pass through an API's pages, ended.
+type Tail struct {
+	// Keys are those of its last few records, in order.
+	Keys []row.Key `json:"keys"`
+	// Fields has a hash of each one's last field, in CSV. It is 0 for a field that is hidden.
+	Fields  []uint64 `json:"fields,omitempty"`
+	Records int64    `json:"records"`
+	// MidLine says that the last record of a CSV file has no line end.
+	MidLine bool `json:"midLine,omitempty"`
+	// Page is the most records that a page had.
+	Page int64 `json:"page,omitempty"`
+}
+
+// Last returns the last record's key.
+func (t Tail) Last() row.Key { return t.Keys[len(t.Keys)-1] }
 
 // Announced reports whether a change shows without reading the rows, and so is taken at the next run.
 func (d *Drop) Announced() bool { return d != nil && (d.Partial || d.Stamp != Stamp{}) }
@@ -101,8 +116,8 @@ type Intake struct {
 	Lineage string `json:"lineage,omitempty"`
 	// Stamp is that of the last drop that was checked in full; zero while another is being checked.
 	Stamp Stamp `json:"stamp,omitzero"`
-	// Ends are that drop's last keys, by which a later one that stops early is known.
-	Ends []row.Key `json:"ends,omitempty"`
+	// Tails are that drop's, by which a later one that stops early is known.
+	Tails []Tail `json:"tails,omitempty"`
 	// Taken are the files of changes that have been queued, in order.
 	Taken []Stamp `json:"taken,omitempty"`
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -38,7 +37,7 @@ func (e *Engine) Bind(ctx context.Context, b source.Binding) (*source.Table, err
 	if err != nil {
 		return nil, err
 	}
-	t := &flat.Table{Schema: schema, Scan: scanAll(readers), Check: func(o flat.Outline) error { return checkEnds(b, readers, o) }}
+	t := &flat.Table{Schema: schema, Scan: scanAll(readers), Check: checkWhole(b, readers)}
 	described, err := e.Add(t, "file "+stamp.Stat+stamp.Content, source.Drop{Stamp: stamp, Files: len(inputs)})
 	if err == nil {
 		described.Rows = schema.Rows
@@ -129,31 +128,4 @@ func (r *reader) has(columns []string) error {
 		}
 	}
 	return nil
-}
-
-// fewRows is how many a drop may always lose, as under the delete guard: its last rows can be deleted like any others.
-const fewRows = 100
-
-// checkEnds stops a shorter drop that lacks the row with which the last one ended: a plain file that is cut at the end of
-// a line looks like any other, and so does a folder whose last files have yet to come.
-func checkEnds(b source.Binding, readers []*reader, o flat.Outline) error {
-	if len(o.Missing) == 0 || b.Checks.Complete || b.Checks.Marker != "" || len(o.Ends) == 0 {
-		return nil // the guard judges a drop that is empty
-	}
-	doubtful := func(r *reader) bool { return r.ended() != sealed && (r.ended() != lineEnd || b.Rows-o.Rows > fewRows) }
-	if len(o.Ends) >= len(b.Last.Ends) && !slices.ContainsFunc(readers, doubtful) {
-		return nil
-	}
-	// A file in key order that has passed the old end has not stopped short of it.
-	if len(b.Last.Ends) == 1 && o.Ascending && slices.Compare(o.Ends[len(o.Ends)-1], o.Missing[0]) > 0 {
-		return nil
-	}
-	lacked := "the key " + o.Missing[0].String() + ","
-	if len(b.Key) == 0 {
-		if lacked = "the row"; o.Rows >= b.Rows {
-			return nil // without a key, an edit looks the same
-		}
-	}
-	return fault.Ask("if it is complete, run again with --allow-mass-delete; to take every drop for complete, give --done-marker or --assume-complete",
-		"%s may be cut short, so nothing of it was sent: it lacks %s with which the last drop ended", readers[len(readers)-1].name, lacked)
 }

@@ -30,6 +30,9 @@ type csvReader struct {
 
 func (c *csvReader) Place() string { return fmt.Sprintf("%s line %d", c.name, c.line) }
 
+// MidLine implements flat.Line.
+func (c *csvReader) MidLine() bool { return !c.terminated }
+
 // next moves to the next record that is not empty, and returns false at the end.
 func (c *csvReader) next() (bool, error) {
 	for {
@@ -52,11 +55,13 @@ func (c *csvReader) next() (bool, error) {
 			}
 			continue
 		}
-		c.text, c.terminated = c.Rest[:end], end < len(c.Rest)
+		terminated := end < len(c.Rest)
+		c.text = c.Rest[:end]
 		if c.Rest = c.Rest[min(end+1, len(c.Rest)):]; c.split {
 			c.lines += bytes.Count(c.text, []byte{c.newline})
 		}
 		if c.lines++; !c.blank() {
+			c.terminated = terminated
 			return true, nil
 		}
 	}

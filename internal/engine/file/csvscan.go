@@ -12,12 +12,12 @@ import (
 var totalRow = regexp.MustCompile(`(?i)^((grand )?totals?|sum|summe|gesamt):?"? *[,;|\t]`)
 
 // scanCSV visits the records between the header and the footer.
-func scanCSV(w *flat.Window, name string, d dialect, header *flat.Header, visit func(flat.Record) error) (ending, error) {
+func scanCSV(w *flat.Window, name string, d dialect, header *flat.Header, visit func(flat.Record) error) error {
 	c := &csvReader{Window: w, dialect: d, name: name, header: header}
 	if err := c.skipLines(d.headerLine - 1); err != nil {
-		return midLine, err
+		return err
 	}
-	footed := d.footer != "" && d.footer != "none"
+	footed := d.footed()
 	var total []byte
 	more, err := c.next()
 	for more && err == nil {
@@ -32,7 +32,7 @@ func scanCSV(w *flat.Window, name string, d dialect, header *flat.Header, visit 
 		}
 		start := c.start()
 		if footed && bytes.HasPrefix(start, []byte(d.footer)) && c.atFooter() {
-			return sealed, nil
+			return nil
 		}
 		if total = nil; d.footer == "" && c.nearEnd() {
 			if m := totalRow.FindSubmatch(start); m != nil {
@@ -47,10 +47,8 @@ func scanCSV(w *flat.Window, name string, d dialect, header *flat.Header, visit 
 		err = fault.Fail("run again once it is complete, or check --footer", "%s has no footer, so it may be cut short", name)
 	case total != nil:
 		err = fault.Fail("give --footer '"+string(total)+"' to leave it out, or --footer none if it is a row like the others", "%s ends with a row of totals", name)
-	case c.terminated:
-		return lineEnd, nil
 	}
-	return midLine, err
+	return err
 }
 
 // start is the record from its first value on.

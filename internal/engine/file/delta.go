@@ -9,13 +9,14 @@ import (
 	"etlctl/internal/source"
 )
 
-func wasTaken(taken []source.Stamp, in *input) bool {
-	return slices.ContainsFunc(taken, func(s source.Stamp) bool { return s.Name == in.name && s.Stat == in.stat })
+// among returns the position of the stamp that shows the file as untouched since it was taken, or -1.
+func (in *input) among(taken []source.Stamp) int {
+	return slices.IndexFunc(taken, func(s source.Stamp) bool { return s.Name == in.name && s.Stat == in.stat })
 }
 
 func (in *input) stamp(ctx context.Context, taken []source.Stamp) (s source.Stamp, err error) {
 	s = source.Stamp{Name: in.name, Stat: in.stat}
-	if i := slices.IndexFunc(taken, func(t source.Stamp) bool { return t.Name == s.Name && t.Stat == s.Stat }); i >= 0 && in.spooled == nil {
+	if i := in.among(taken); i >= 0 && in.spooled == nil {
 		return taken[i], nil
 	}
 	s.Content, err = in.content(ctx)
@@ -47,7 +48,7 @@ func (e *Engine) bindDelta(ctx context.Context, b source.Binding, readers []*rea
 		return nil, err
 	}
 	table := func(readers ...*reader) *flat.Table {
-		return &flat.Table{Schema: schema, Scan: scanAll(readers), Supersedes: true, Check: func(o flat.Outline) error { return checkLastLine(b, readers, o) }}
+		return &flat.Table{Schema: schema, Scan: scanAll(readers), Supersedes: true, Check: checkDelta(b, readers)}
 	}
 	for _, s := range taken {
 		if !slices.ContainsFunc(drop.Parts, func(p source.Part) bool { return p.Stamp.Same(s) }) {
@@ -66,13 +67,4 @@ func (e *Engine) bindDelta(ctx context.Context, b source.Binding, readers []*rea
 		}
 	}
 	return e.Add(table(current...), e.Address(), drop)
-}
-
-// checkLastLine stops a delete whose key may be the start of another.
-func checkLastLine(b source.Binding, readers []*reader, o flat.Outline) error {
-	if !o.LastLeftOut || b.Checks.Complete || b.Checks.Marker != "" || readers[len(readers)-1].ended() != midLine {
-		return nil
-	}
-	return fault.Ask("if it is complete, run again with --allow-mass-delete, or give --done-marker or --assume-complete",
-		"%s may be cut short: its last line is a delete, and has no line end", readers[len(readers)-1].name)
 }

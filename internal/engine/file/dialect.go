@@ -25,6 +25,8 @@ type dialect struct {
 	nulls             []string
 }
 
+func (d dialect) footed() bool { return d.footer != "" && d.footer != "none" }
+
 // headRecords is how many records are looked at to find the header and the delimiter.
 const headRecords = 50
 

@@ -1,6 +1,7 @@
 package file_test
 
 import (
+	"cmp"
 	"os"
 	"strings"
 	"testing"
@@ -63,6 +64,43 @@ func TestAFileThatIsCutShortDeletesNothing(t *testing.T) {
 	p.OK("sync").Has("deleted=11")
 	p.Write("t.csv", "id,v\n"+lines("#,value", 201, 980))
 	p.Run("sync").Exits(3, "from 980 rows to 780")
+}
+
+func TestASmallFileThatIsCutIsToldFromOneThatWasEdited(t *testing.T) {
+	t.Parallel()
+	csv := func(from, through int) string { return lines("#,value", from, through) }
+	const head = "id,v\n"
+	whole := head + csv(1, 60)
+	unended := strings.TrimSpace(whole)
+	// want is the target's rows, those with the whole value, and the sum of their ids; "" is a stop that leaves the first drop.
+	for name, c := range map[string]struct{ first, next, want string }{
+		"cut at a line end":         {whole, head + csv(1, 20), ""},
+		"three rows cut":            {whole, head + csv(1, 57), ""},
+		"cut behind new rows":       {whole, head + csv(61, 70) + csv(1, 55), ""},
+		"reordered and cut":         {whole, head + csv(58, 58) + csv(1, 20), ""},
+		"cut in the last field":     {whole, whole[:len(whole)-3], ""},
+		"cut in the field before":   {unended, head + csv(1, 58) + "59,val", ""},
+		"cut in a new row":          {whole, whole + "61,val", ""},
+		"JSON Lines cut":            {lines(`{"id": #, "v": "value"}`, 1, 60), lines(`{"id": #, "v": "value"}`, 1, 20), ""},
+		"two last rows deleted":     {whole, head + csv(11, 58), "48|48|1656"},
+		"deleted and added":         {whole, head + csv(11, 59) + csv(0, 0), "50|50|1715"},
+		"deleted with its line end": {whole, head + csv(1, 58) + "59,value", "59|59|1770"},
+		"never a line end":          {unended, unended + "\n61,new", "61|60|1891"},
+		"last row edited":           {whole, head + csv(1, 59) + "60,val\n\x1a", "60|59|1830"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPair(t, "sqlite", "t.txt")
+			p.Write("t.txt", c.first)
+			p.OK("sync")
+			p.Write("t.txt", c.next)
+			if r := p.Run("sync"); c.want == "" {
+				r.Exits(3, "t.txt may be cut short")
+			} else {
+				r.Exits(0)
+			}
+			p.TargetHas("SELECT count(*), sum(v = 'value'), sum(id) FROM t", cmp.Or(c.want, "60|60|1830"))
+		})
+	}
 }
 
 func TestAFileThatChangesDuringARunIsReadAgain(t *testing.T) {
@@ -157,7 +195,7 @@ func TestAFileWithoutAKeyIsReloadedWhenItChanges(t *testing.T) {
 	p.Write("t.csv", "a,b\n1,x\n2.5,y\n")
 	p.OK("sync")
 	p.TargetHas("SELECT a, b FROM t", "1|x", "2.5|y")
-	p.Write("t.csv", "a,b\n1,x")
+	p.Write("t.csv", "a,b\n1,")
 	p.Run("sync").Exits(3, "may be cut short")
 	p.TargetHas("SELECT a, b FROM t", "1|x", "2.5|y")
 }

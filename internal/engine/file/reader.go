@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
@@ -28,19 +29,9 @@ type reader struct {
 	header  *flat.Header
 	dialect dialect
 	parquet *input
-	// ending is that of the last whole scan.
-	ending ending
+	// sealed says that the last whole scan came to an end that a file which is cut short cannot have.
+	sealed atomic.Bool
 }
-
-// ending is how sure a file makes of its own end.
-type ending int
-
-const (
-	midLine ending = iota
-	lineEnd
-	// sealed is an end that a file which is cut short cannot have.
-	sealed
-)
 
 // text gives use the input as UTF-8.
 func (r *reader) text(ctx context.Context, use func(w *flat.Window, packed bool) error) error {
@@ -122,41 +113,22 @@ func (r *reader) scan(ctx context.Context, visit func(flat.Record) error) error 
 	if _, err := r.prepare(ctx); err != nil {
 		return err
 	}
-	end := sealed
-	var err error
 	if r.syntax == parquetSyntax {
-		err = r.scanParquet(ctx, visit)
-	} else {
-		err = r.text(ctx, func(w *flat.Window, packed bool) (err error) {
-			if end, err = r.scanText(w, visit); packed {
-				end = sealed
-			}
-			return err
-		})
+		r.sealed.Store(true)
+		return r.scanParquet(ctx, visit)
 	}
-	if err == nil {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.ending = end
-	}
-	return err
-}
-
-func (r *reader) scanText(w *flat.Window, visit func(flat.Record) error) (ending, error) {
-	if r.syntax == csvSyntax || r.syntax == tsvSyntax {
-		return scanCSV(w, r.name, r.dialect, r.header, visit)
-	}
-	closed, err := flat.ScanJSON(w, r.name, r.b.Format, visit)
-	if closed {
-		return sealed, err
-	}
-	return lineEnd, err
-}
-
-func (r *reader) ended() ending {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.ending
+	return r.text(ctx, func(w *flat.Window, packed bool) (err error) {
+		var closed bool
+		if r.syntax == csvSyntax || r.syntax == tsvSyntax {
+			closed, err = r.dialect.footed(), scanCSV(w, r.name, r.dialect, r.header, visit)
+		} else {
+			closed, err = flat.ScanJSON(w, r.name, r.b.Format, visit)
+		}
+		if err == nil {
+			r.sealed.Store(closed || packed)
+		}
+		return err
+	})
 }
 
 // scanAll returns the scan of several inputs, one after another.

@@ -41,7 +41,7 @@ func (in *input) marked(marker string) bool {
 // ready returns those of a table's files that make up its drop, once they have been left alone for long enough.
 func ready(ctx context.Context, b source.Binding, all []*input) ([]*input, error) {
 	inputs, checks := all, b.Checks
-	unmarked := slices.IndexFunc(all, func(in *input) bool { return !in.marked(checks.Marker) && !wasTaken(b.Last.Taken, in) })
+	unmarked := slices.IndexFunc(all, func(in *input) bool { return !in.marked(checks.Marker) && in.among(b.Last.Taken) < 0 })
 	switch {
 	case b.Format.Drop == source.Newest:
 		inputs = slices.DeleteFunc(slices.Clone(all), func(in *input) bool { return !in.marked(checks.Marker) })
@@ -62,7 +62,7 @@ func ready(ctx context.Context, b source.Binding, all []*input) ([]*input, error
 	if checks.MaxAge > 0 && age > checks.MaxAge {
 		return nil, fault.Fail("see why no newer one has come, or raise --max-age", "%s is %s old, which is more than --max-age", newest.name, age.Round(time.Second))
 	}
-	if checks.Marker != "" || checks.Complete {
+	if vouchedFor(b) {
 		return inputs, nil
 	}
 	// A write during this wait fails the first read.

@@ -1,17 +1,13 @@
 package flat
 
 import (
-	"bytes"
 	"context"
-	"encoding/binary"
 	"slices"
 
 	"github.com/zeebo/xxh3"
 
-	"etlctl/internal/digest"
 	"etlctl/internal/row"
 	"etlctl/internal/source"
-	"etlctl/internal/task"
 )
 
 func hashKey(key row.Key) uint32 { return uint32(xxh3.Hash(key)) }
@@ -60,15 +56,12 @@ type index struct {
 	// hashes is in blocks, so that growing copies none.
 	hashes [][]uint32
 	keyer  *keyer
-	header *Header
-	last   row.Key
-	sought *keySet
 }
 
 const indexBlock = 1 << 14
 
-func newIndex(key []int, lastEnds []row.Key) *index {
-	return &index{Outline: Outline{Ascending: true}, keyer: newKeyer(key), sought: newKeySet(lastEnds)}
+func newIndex(key []int, earlier []source.Tail) *index {
+	return &index{Outline: newOutline(earlier, len(key) > 0), keyer: newKeyer(key)}
 }
 
 func (ix *index) add(d *decoder) error {
@@ -77,25 +70,19 @@ func (ix *index) add(d *decoder) error {
 		return err
 	}
 	if len(key) == 0 {
-		key, ix.Ascending = ix.standIn(d), false
+		key = standIn(d)
 	}
 	if n := len(ix.hashes); n == 0 || len(ix.hashes[n-1]) == indexBlock {
 		ix.hashes = append(ix.hashes, make([]uint32, 0, indexBlock))
 	}
 	hash, block := hashKey(key), &ix.hashes[len(ix.hashes)-1]
-	if *block = append(*block, hash); ix.sought.may(hash) {
-		ix.sought.take(key)
-	}
-	if d.header != ix.header && ix.last != nil {
-		ix.Ends = append(ix.Ends, bytes.Clone(ix.last))
-	}
-	ix.Ascending = ix.Ascending && bytes.Compare(ix.last, key) < 0
-	ix.header, ix.last = d.header, append(ix.last[:0], key...)
+	*block = append(*block, hash)
+	ix.note(d, key, hash)
 	return nil
 }
 
 // standIn is a key for a record that has none: the hash of its fields that may be seen.
-func (ix *index) standIn(d *decoder) row.Key {
+func standIn(d *decoder) row.Key {
 	hash := uint64(0)
 	for col, at := range d.at {
 		if at >= 0 && !d.hidden[col] {
@@ -103,18 +90,6 @@ func (ix *index) standIn(d *decoder) row.Key {
 		}
 	}
 	return row.Tuple{row.IntValue(int64(hash))}.Key()
-}
-
-func (ix *index) finish() {
-	if ix.last != nil {
-		ix.Ends = append(ix.Ends, ix.last)
-	}
-	for key, found := range ix.sought.found {
-		if !found {
-			ix.Missing = append(ix.Missing, row.Key(key))
-		}
-	}
-	slices.SortFunc(ix.Missing, func(a, b row.Key) int { return bytes.Compare(a, b) })
 }
 
 // suspects returns the numbers of the records that may have one of the keys, in order.
@@ -194,59 +169,6 @@ func (t *Table) visit(ctx context.Context, numbers []int64, each func(Record) er
 		}
 		return nil
 	})
-}
-
-// findSuperseded returns the records whose key a later one has. Two in one file or page are an error.
-func (t *Table) findSuperseded(ctx context.Context) (bitmap, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if !t.Supersedes || t.superseded != nil || len(t.binding.Key) == 0 {
-		return t.superseded, nil
-	}
-	var sorted digest.Sorter
-	defer sorted.Reset()
-	var number, group uint64
-	d, k := &decoder{Schema: t.Schema}, newKeyer(t.key())
-	if err := t.Scan(ctx, func(r Record) error {
-		before := d.header
-		if err := d.load(r); err != nil {
-			return err
-		}
-		if number++; d.header != before {
-			group++
-		}
-		key, err := k.of(d)
-		if err != nil || k.whole(d) != nil {
-			return err // a pass reports an empty key, unless its filter leaves the record out
-		}
-		var place row.Fingerprint
-		binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(place[:0], group), number-1)
-		return sorted.Add(key, place)
-	}); err != nil {
-		return nil, err
-	}
-	var last row.Key
-	var latest row.Fingerprint
-	superseded, groups := bitmap{}, map[[8]byte]bool{}
-	for sorted.Next() {
-		place := sorted.Fingerprint()
-		if !bytes.Equal(last, sorted.Key()) {
-			last, latest = append(last[:0], sorted.Key()...), place
-			clear(groups)
-			continue
-		}
-		if groups[[8]byte(latest[:])] = true; groups[[8]byte(place[:])] {
-			return nil, task.DuplicateKey(last)
-		}
-		if groups[[8]byte(place[:])] = true; bytes.Compare(place[:], latest[:]) > 0 {
-			place, latest = latest, place
-		}
-		superseded.set(int64(binary.BigEndian.Uint64(place[8:])))
-	}
-	if sorted.Err() == nil {
-		t.superseded = superseded
-	}
-	return superseded, sorted.Err()
 }
 
 // Keys returns the keys of rows that are nothing but keys.

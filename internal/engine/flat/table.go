@@ -20,23 +20,12 @@ type Table struct {
 	// Supersedes says that a record takes the place of one with its key in an earlier file or page.
 	Supersedes bool
 	// Check, if set, judges each whole pass before that counts as finished.
-	Check func(Outline) error
+	Check func(context.Context, *Outline) error
 
 	mu         sync.Mutex
 	index      *index
 	superseded bitmap
 	counts     map[string]int64
-}
-
-// Outline is what a whole pass saw of the keys.
-type Outline struct {
-	// Ends are the last keys of the files, and Missing those of the last drop that no record has now.
-	Ends, Missing []row.Key
-	Ascending     bool
-	// Rows were selected.
-	Rows int64
-	// LastLeftOut says that the filter left out the very last record.
-	LastLeftOut bool
 }
 
 func (t *Table) key() []int {
@@ -58,14 +47,12 @@ func (t *Table) positions(columns row.Columns) ([]int, error) {
 	return at, nil
 }
 
-// ends returns the last key of each file; nil before the first whole pass.
-func (t *Table) ends() []row.Key {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.index == nil {
-		return nil
+// Tails returns that of each file or page; nil before the first whole pass.
+func (t *Table) Tails() []source.Tail {
+	if ix := t.indexed(); ix != nil {
+		return ix.Tails
 	}
-	return t.index.Ends
+	return nil
 }
 
 // pass calls each for the records that q selects. One that reaches the end leaves the index and q's count behind.
@@ -78,7 +65,7 @@ func (t *Table) pass(ctx context.Context, q source.Query, each func(*decoder) er
 	if err != nil {
 		return err
 	}
-	d, ix := &decoder{Schema: t.Schema}, newIndex(t.key(), t.binding.Last.Ends)
+	d, ix := &decoder{Schema: t.Schema}, newIndex(t.key(), t.binding.Last.Tails)
 	var seen, count int64
 	err = t.Scan(ctx, func(r Record) error {
 		if err := d.load(r); err != nil {
@@ -106,9 +93,8 @@ func (t *Table) pass(ctx context.Context, q source.Query, each func(*decoder) er
 	if errors.Is(err, ErrEnough) {
 		return nil
 	}
-	ix.Rows = count
-	if ix.finish(); err == nil && t.Check != nil {
-		err = t.Check(ix.Outline)
+	if ix.closeTail(); err == nil && t.Check != nil {
+		err = t.Check(ctx, &ix.Outline)
 	}
 	if err != nil {
 		return err

@@ -21,7 +21,7 @@ func (ts *Tables) Add(t *Table, place string, drop source.Drop) (*source.Table, 
 	if _, err := t.filter(source.Filter{Where: t.binding.Where}); err != nil {
 		return nil, err
 	}
-	drop.Ends = t.ends
+	drop.Tails = t.Tails
 	described := &source.Table{Name: t.binding.Name, Columns: t.Columns, Place: place, Drop: &drop}
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
