@@ -76,7 +76,10 @@ func (j *job) turn(ctx context.Context) error {
 	drop := j.Table.Drop
 	switch {
 	case !drop.Announced():
-		return j.revolve(ctx)
+		if err := j.revolve(ctx); err != nil || drop == nil || drop.Tails() == nil {
+			return err
+		}
+		return j.taken(ctx)
 	case drop.Partial:
 		return j.skippable(j.leased(state.WheelLease, func() error { return j.takeParts(ctx) }))
 	case !j.dropDue() && !j.w.All && !j.whole:
@@ -132,7 +135,7 @@ func (j *job) taken(ctx context.Context) error {
 	}
 	return j.amend(ctx, func(t *state.Table) {
 		t.Intake.Lineage, t.Intake.Stamp, t.Intake.Tails = t.Lineage, drop.Stamp, nil
-		if drop.Stamp != (source.Stamp{}) {
+		if !drop.Partial {
 			t.Intake.Tails = drop.Tails()
 		}
 		for _, part := range drop.Parts {

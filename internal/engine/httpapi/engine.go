@@ -108,7 +108,7 @@ func (e *Engine) Bind(ctx context.Context, b source.Binding) (*source.Table, err
 	e.schema = schema
 	t, err := e.Add(&flat.Table{Schema: schema}, e.Address(), source.Drop{})
 	if err == nil {
-		t.Rows = schema.Rows
+		t.Rows, t.Drop.Tails = schema.Rows, e.tails
 	}
 	return t, err
 }

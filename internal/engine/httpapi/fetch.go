@@ -5,14 +5,10 @@ import (
 	"context"
 	"fmt"
 	"net/url"
-	"time"
 
 	"github.com/zeebo/xxh3"
 
-	"etlctl/internal/engine/flat"
 	"etlctl/internal/fault"
-	"etlctl/internal/row"
-	"etlctl/internal/source"
 )
 
 // keyPaths are where the key's fields are in a record.
@@ -27,7 +23,7 @@ func (e *Engine) pathOf(column string) string { return cmp.Or(e.binding.Format.F
 
 // newPass goes on with the pass that an earlier run left in dir, if there is one.
 func (e *Engine) newPass(start *url.URL, dir string) (s *pass, err error) {
-	s = &pass{pager: pager{e.client, start, e.keyPaths()}, records: e.binding.Format.Records, table: e.name.Table}
+	s = &pass{pager: pager{e.client, start, e.keyPaths()}, records: e.binding.Format.Records, table: e.name.Table, vouched: e.binding.Checks.Complete}
 	s.restart()
 	if s.pages, err = openJournal(dir, xxh3.HashString(fmt.Sprint(start, e.client.API, e.client.Pages, s.keys, s.records)), s.note); err != nil {
 		return nil, err
@@ -105,114 +101,8 @@ func (e *Engine) shifts() bool { return e.client.Paging != byKey }
 
 // confirm sees to it that a key which the whole passes lack is really gone.
 func (e *Engine) confirm(ctx context.Context) error {
-	if e.shifts() {
-		return e.fetchWhole(ctx, 2)
+	if err := e.fetchWhole(ctx, 1); err != nil || !e.shifts() && !(e.whole[0].ranDry && e.whole[0].endsInDoubt()) {
+		return err
 	}
-	return e.fetchWhole(ctx, 1)
-}
-
-// scan gives each page a header of its own, by which a key that comes twice in one is told from a shifted one.
-func (e *Engine) scan(passes ...*pass) flat.Scan {
-	fields := e.binding.Format.Fields
-	return func(ctx context.Context, visit func(flat.Record) error) error {
-		var page, number int
-		var object *flat.Object
-		place := func() string { return fmt.Sprintf("page %d record %d", page, number) }
-		for _, s := range passes {
-			if err := s.pages.eachRecord(ctx, func(p, n int, record []byte) error {
-				if page, number = p, n; n == 1 {
-					object = flat.NewObject(fields, place)
-				}
-				object.Text = record
-				return visit(object)
-			}); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-}
-
-// view names one or two passes.
-type view [2]*pass
-
-func (e *Engine) table(passes ...*pass) *flat.Table {
-	var v view
-	if copy(v[:], passes); e.views[v] == nil {
-		e.views[v] = &flat.Table{Schema: e.schema, Scan: e.scan(passes...), Supersedes: true}
-	}
-	return e.views[v]
-}
-
-// fetched returns the most complete table that needs no request, or nil.
-func (e *Engine) fetched() *flat.Table {
-	switch {
-	case e.checked:
-		return e.table(e.whole...)
-	case e.recent != nil && e.recent.at.Done:
-		return e.table(e.recent)
-	}
-	return nil
-}
-
-// viewFor fetches what a query needs. It keeps a search for the cursor's highest value behind the start of the pass,
-// since a record on an early page may have changed while the later ones were read.
-func (e *Engine) viewFor(ctx context.Context, q *source.Query) (*flat.Table, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	var since row.Value
-	switch {
-	case e.checked || e.client.SinceParam == "" || len(q.By) != 1 || row.MatchName(q.By.Names(), e.binding.Cursor) != 0:
-	case q.From != nil:
-		since = q.From[0]
-	case q.Order == source.Descending:
-		since = e.binding.Since
-	case q.Nulls == source.OnlyNulls:
-		since = e.since
-	}
-	var s *pass
-	if since.IsNull() {
-		if err := e.fetchWhole(ctx, 1); err != nil {
-			return nil, err
-		}
-		s = e.whole[0]
-	} else if err := e.fetchRecent(ctx, since, q.By[0].Type.Kind); err != nil {
-		return nil, err
-	} else {
-		s = e.recent
-	}
-	if q.Order == source.Descending && q.Through != nil && q.Through[0].Kind.IsTime() && q.Through[0].Kind != row.Date {
-		through := q.Through[0]
-		through.Int -= max(0, time.Since(s.began).Microseconds())
-		q.Through = row.Tuple{through}
-	}
-	return e.fetched(), nil
-}
-
-func (e *Engine) fetchRecent(ctx context.Context, since row.Value, kind row.Kind) (err error) {
-	if kind.IsTime() {
-		since = row.Convert(since, row.Instant)
-	} else {
-		since = row.Convert(since, row.Int)
-	}
-	if e.recent == nil || since.Int < e.since.Int {
-		if e.recent, err = e.newPass(withParam(e.client.home, e.client.SinceParam, spell(since, kind)), ""); err != nil {
-			return err
-		}
-		e.since = since
-	}
-	return e.recent.run(ctx)
-}
-
-// spell writes a bound as the cursor's values are written, and one step early, since the API may take it as exclusive.
-func spell(since row.Value, kind row.Kind) string {
-	switch kind {
-	case row.Date:
-		return row.Time(since.Int - row.Day).Format(time.DateOnly)
-	case row.Timestamp:
-		return row.Time(since.Int - row.Second).Format("2006-01-02T15:04:05")
-	case row.Instant:
-		return row.Time(since.Int - row.Second).Format(time.RFC3339)
-	}
-	return fmt.Sprint(max(0, since.Int-1))
+	return e.fetchWhole(ctx, 2)
 }

@@ -3,6 +3,7 @@ package httpapi
 import (
 	"bytes"
 	"cmp"
+	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
@@ -19,6 +20,8 @@ type page struct {
 	records [][]byte
 	// path is where they were found.
 	path string
+	// blank says that it has no list, nor anything else: it is null, or of status 204.
+	blank bool
 }
 
 // usualLists are where records are looked for without --records.
@@ -36,7 +39,7 @@ func (r *reply) document() error {
 	if err := r.failure(); err != nil {
 		return err
 	}
-	if r.body = bytes.TrimSpace(bytes.TrimPrefix(r.body, []byte("\uFEFF"))); r.status == 204 {
+	if r.body = bytes.TrimSpace(bytes.TrimPrefix(r.body, []byte("\uFEFF"))); r.status == http.StatusNoContent {
 		r.body = []byte("[]")
 	}
 	if err := flat.CheckJSON(r.body, func() string { return "GET " + shown(r.url) }); err != nil {
@@ -77,8 +80,8 @@ func readPage(r reply, path, table string) (*page, error) {
 	for _, place := range places {
 		// Some servers write an empty list as null.
 		list := flat.At(r.body, place)
-		if r.status == 204 || isList(list) || string(list) == "null" && flat.At(r.body, "message") == nil && (path != "" || place == "") {
-			p := &page{reply: r, path: place}
+		if r.status == http.StatusNoContent || isList(list) || string(list) == "null" && flat.At(r.body, "message") == nil && (path != "" || place == "") {
+			p := &page{reply: r, path: place, blank: r.status == http.StatusNoContent || string(r.body) == "null"}
 			for _, record := range flat.Members(list) {
 				p.records = append(p.records, record)
 			}

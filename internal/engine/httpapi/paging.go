@@ -30,6 +30,8 @@ type position struct {
 	Done   bool     `json:"done,omitempty"`
 }
 
+func (at position) first() bool { return at.Link+at.Value == "" }
+
 // pager walks the pages of one URL.
 type pager struct {
 	*client
@@ -44,6 +46,9 @@ func (g *pager) style() string {
 	}
 	return cmp.Or(g.Paging, byLink)
 }
+
+// isTold reports whether each page says where the next one is, and so whether there is one.
+func (g *pager) isTold() bool { return g.style() == byLink || g.style() == byCursor }
 
 func (g *pager) param() string {
 	return cmp.Or(g.PageParam, map[string]string{byLink: "cursor", byCursor: "cursor", byKey: "after", byOffset: "offset", byPage: "page"}[g.style()])
@@ -111,11 +116,11 @@ func (g *pager) advance(at position, p *page) (position, error) {
 	switch {
 	case g.style() == unpaged:
 		return position{Done: true}, nil
-	case g.More != "" && more == nil && len(p.records) > 0:
-		return at, fault.Fail("check --has-more", "GET %s: the reply has no %s", shown(p.url), g.More)
+	case g.More != "" && more == nil && (len(p.records) > 0 || !at.first()):
+		return at, fault.Fail("check --has-more; if that is right, run again later", "GET %s: the reply has no %s", shown(p.url), g.More)
 	case g.More != "" && !truthy(more):
 		return position{Done: true}, nil
-	case g.style() == byLink || g.style() == byCursor:
+	case g.isTold():
 		return g.told(at, p)
 	case len(p.records) == 0 && g.More == "":
 		return position{Done: true}, nil
@@ -154,7 +159,7 @@ func (g *pager) told(at position, p *page) (position, error) {
 	switch unsaid := g.Next == "" && len(p.header.Values("Link")) == 0 || g.Next != "" && flat.At(p.body, g.Next) == nil; {
 	case next == "" && g.More != "":
 		return at, fault.Fail("check --next", "GET %s: the reply says that there is more, and not where", shown(p.url))
-	case next == "" && unsaid && len(hints) > 0 && at.Link+at.Value == "":
+	case next == "" && unsaid && len(hints) > 0 && at.first():
 		return at, fault.Fail("say how to get them with --paging, --next and --page-param; if there are none, give --paging none",
 			"GET %s: the reply's %s speaks of further pages", shown(p.url), hints[0])
 	case next == "", next == at.Value && len(p.records) == 0:

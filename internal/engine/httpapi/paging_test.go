@@ -1,6 +1,7 @@
 package httpapi_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -151,4 +152,73 @@ func TestARunThatLeavesOutThePagingDeletesNothing(t *testing.T) {
 	a.OK("sync").Has("deleted=0")
 	a.OK("diff")
 	a.inStep()
+}
+
+// dryUp gives this answer to each request for records after the twentieth.
+func (a *api) dryUp(status int, body string) {
+	a.set(func() {
+		a.before = func(w http.ResponseWriter, r *http.Request) bool {
+			q := r.URL.Query()
+			dry := q.Get("offset") == "20" || q.Get("after") == "20" || q.Get("cursor") == "t+/20" || q.Get("page") == fmt.Sprint(a.firstPage+2)
+			if dry {
+				w.WriteHeader(status)
+				fmt.Fprint(w, body)
+			}
+			return dry
+		}
+	})
+}
+
+func TestAPassThatRunsDryDeletesNothing(t *testing.T) {
+	t.Parallel()
+	const cursor, early = "--paging cursor --next meta.next_token", "may stop early"
+	for name, c := range map[string]struct {
+		says, flags       string
+		status, firstPage int
+		body, want        string
+	}{
+		"link, 204":     {"header", "", 204, 1, "", "page 3 was promised"},
+		"link, empty":   {"link", "", 200, 1, `{"data": []}`, early},
+		"cursor, 204":   {"token", cursor, 204, 1, "", "page 3 was promised"},
+		"cursor, null":  {"token", cursor + " --records data", 200, 1, `{"data": null}`, early},
+		"has-more":      {"more", "--paging offset --has-more more", 200, 1, `{"data": []}`, "the reply has no more"},
+		"offset":        {"", "--paging offset", 204, 1, "", early},
+		"key":           {"", "--paging key", 200, 1, `{"data": []}`, early},
+		"page from 0":   {"", "--paging page", 200, 0, `{"data": []}`, early},
+		"total of zero": {"total", "--paging page --total total", 200, 1, `{"data": [], "total": 0}`, "counts 25 records"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := newAPI(t, "sqlite", 25)
+			a.set(func() { a.says, a.firstPage = c.says, c.firstPage })
+			a.OK(strings.Fields("sync " + c.flags)...)
+			a.dryUp(c.status, c.body)
+			for _, command := range []string{"sync", "snapshot --apply", "sync"} {
+				if r := a.Run(strings.Fields(command)...); r.Code < 2 || !strings.Contains(r.String(), c.want) {
+					t.Fatal(r)
+				}
+				a.inStep()
+			}
+		})
+	}
+}
+
+func TestTheLastPageMayReallyGo(t *testing.T) {
+	t.Parallel()
+	for style, code := range map[string]int{"offset": 0, "key": 0, "page": 3} {
+		t.Run(style, func(t *testing.T) {
+			a := newAPI(t, "sqlite", 15)
+			a.OK("sync", "--paging", style)
+			a.set(func() { a.items = a.items[:11] })
+			a.OK("sync").Has("deleted=4")
+			a.set(func() { a.items = append(a.items, item{12, "n", longAgo}, item{13, "n", longAgo}) })
+			a.OK("sync").Has("inserted=2")
+			a.set(func() { a.items = a.items[:10] })
+			if a.Run("sync").Exits(code); code != 0 {
+				a.OK("sync", "--allow-mass-delete")
+			}
+			a.inStep()
+			a.set(func() { a.items = a.items[:5] })
+			a.OK("sync").Has("deleted=5")
+		})
+	}
 }

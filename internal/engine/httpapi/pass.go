@@ -24,6 +24,8 @@ type pass struct {
 	// records is the path to them, and table the name under which they are also looked for.
 	records, table string
 	pages          *journal
+	// vouched says that a person has declared every pass complete.
+	vouched bool
 
 	at    position
 	began time.Time
@@ -35,6 +37,11 @@ type pass struct {
 	// total is what the last page that told it said, or -1. moved says that it changed on the way.
 	total int64
 	moved bool
+	// filled counts the pages that had records, and latest the records of the last of them. Both leave out a page 0.
+	filled int
+	latest int64
+	// ranDry says that it ended with an empty page after those, as an API that is failing may also give.
+	ranDry bool
 }
 
 // entry is what a pass keeps of a page besides its records.
@@ -48,7 +55,7 @@ type entry struct {
 }
 
 func (s *pass) restart() {
-	*s = pass{pager: s.pager, records: s.records, table: s.table, pages: s.pages, began: time.Now(), seen: map[uint64]bool{}, total: -1}
+	*s = pass{pager: s.pager, records: s.records, table: s.table, pages: s.pages, vouched: s.vouched, began: time.Now(), seen: map[uint64]bool{}, total: -1}
 }
 
 func (s *pass) note(e entry) {
@@ -58,7 +65,13 @@ func (s *pass) note(e entry) {
 	if s.empty++; e.Count > 0 {
 		s.empty, s.records = 0, e.Path
 	}
-	if e.Total >= 0 {
+	if !s.at.Done {
+		if s.ranDry = e.Count == 0 && s.filled > 0; e.Count > 0 {
+			s.filled, s.latest = s.filled+1, e.Count
+		}
+	}
+	// The total of such a page is worth no more than its list.
+	if e.Total >= 0 && !s.ranDry {
 		s.moved, s.total = s.moved || s.total >= 0 && s.total != e.Total, e.Total
 	}
 	s.at, s.seen[e.Keys], s.count, s.largest = e.Next, true, s.count+e.Count, max(s.largest, e.Count)
@@ -100,7 +113,7 @@ func (s *pass) run(ctx context.Context) error {
 		p, r, err := s.fetch(ctx, s.at, s.retries)
 		beyond := slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusGone, http.StatusRequestedRangeNotSatisfiable}, r.status)
 		switch counted := s.style() == byOffset || s.style() == byPage; {
-		case beyond && counted && s.total >= 0 && s.count >= s.total:
+		case beyond && counted && s.reachedTotal():
 			s.at.Done, err = true, nil
 		case beyond && resumed: // its token has expired
 			s.restart()
@@ -129,11 +142,19 @@ func (s *pass) add(p *page, asked time.Time) (err error) {
 	switch {
 	case e.Count > 0 && s.seen[e.Keys] && !(s.style() == byKey && e.Next.Done):
 		return fault.Fail("check --paging and --page-param, and that --key is unique", "GET %s: page %d repeats the keys of an earlier one", shown(p.url), s.number+1)
+	case s.isTold() && p.blank && s.endsInDoubt() && !s.vouched:
+		return fault.Fail("run again later; if the API always ends so, give --assume-complete", "GET %s: page %d was promised, and the reply has no content", shown(p.url), s.number+1)
 	case e.Count == 0 && s.empty == mostEmpty:
 		return fault.Fail("check --next and --has-more", "GET %s: %d pages in a row are empty, and promise more", shown(p.url), mostEmpty)
 	}
 	return s.keep(e, p)
 }
+
+func (s *pass) reachedTotal() bool { return s.total >= 0 && s.count >= s.total }
+
+// endsInDoubt reports whether nothing but an empty page could say that there are no more records: the last ones filled
+// their page, and there is no total.
+func (s *pass) endsInDoubt() bool { return s.filled > 0 && s.latest == s.largest && s.total < 0 }
 
 func (s *pass) keep(e entry, p *page) error {
 	if err := s.pages.add(e, slices.Concat([]byte("["), bytes.Join(p.records, []byte(",")), []byte("]"))); err != nil {
@@ -146,7 +167,7 @@ func (s *pass) keep(e entry, p *page) error {
 // addPageZero is for an API that numbers its pages from 0, and was asked from 1. Any other refuses the page, or
 // repeats one.
 func (s *pass) addPageZero(ctx context.Context) error {
-	if s.style() != byPage || s.start.Query().Has(s.param()) || s.total >= 0 && s.count >= s.total {
+	if s.style() != byPage || s.start.Query().Has(s.param()) || s.reachedTotal() {
 		return nil
 	}
 	p, _, err := s.fetch(ctx, position{Value: "0"}, min(s.retries, 1))
