@@ -136,7 +136,8 @@ func (d *diffing) bindPair(ctx context.Context, p *pair, listing source.Listing)
 			given = p.takeAfter(p.Live)
 		}
 		b := bindingOf(p.Name, p.Settings, p.task)
-		b.Given, b.Thorough, b.Cursor, b.Checks.Complete = given, true, "", true
+		b.Given, b.Thorough, b.Cursor = given, true, ""
+		b.Checks.Complete = b.Checks.Complete || !d.Repair || d.Approvals.MassDelete // only a repair deletes
 		table, err := from.Bind(ctx, b)
 		if err != nil {
 			return err

@@ -39,7 +39,8 @@ type Compared struct {
 	// MissingColumns are those that only the source has, and ExtraColumns those that only the target has.
 	MissingColumns []string `json:"missingColumns,omitempty"`
 	ExtraColumns   []string `json:"extraColumns,omitempty"`
-	// Repaired is what a repair set out to mend. The other members are then those of the check that followed it.
+	// Repaired is what a repair set out to mend, less what files of changes could not.
+	// The other members are then those of the check that followed it.
 	Repaired *Repaired `json:"repaired,omitempty"`
 	// WireBytes went to and from the source command for this table.
 	WireBytes int64    `json:"wireBytes,omitempty"`
@@ -180,7 +181,7 @@ func (p *pair) found(d *reconcile.Difference) error {
 			return err
 		}
 	}
-	if !p.d.Repair {
+	if !p.d.Repair || d.Kind == reconcile.Extra && !d.Ambiguous && p.ofChanges() {
 		return nil
 	}
 	return p.plan.Add(d)

@@ -89,7 +89,18 @@ func (p *pair) checkAgain(ctx context.Context) (err error) {
 	if err := p.describeLive(ctx); err != nil {
 		return err
 	}
-	return p.compare(ctx, false)
+	if err := p.compare(ctx, false); err != nil || !p.ofChanges() || c.Report == nil || c.Equal() {
+		return err
+	}
+	was := c.Repaired
+	c.Repaired = &Repaired{max(0, was.Missing-c.Missing), max(0, was.Extra-c.Extra), max(0, was.Changed-c.Changed)}
+	p.note("not repaired: rows that no file of changes has, or whose latest file is gone, are left as they are")
+	return nil
+}
+
+// ofChanges reports whether the source gives only changes, so that a row which it lacks must not be deleted.
+func (p *pair) ofChanges() bool {
+	return p.Settings.Choices.Format.Drop == source.Delta || p.task != nil && p.task.Asked.Format.Drop == source.Delta
 }
 
 func (p *pair) describeLive(ctx context.Context) error {
@@ -112,6 +123,8 @@ func (p *pair) mend(ctx context.Context) error {
 	case ledger.Revision > 0 && (p.Live != nil || ledger.Stage != "") && (!ours || ledger.Owner != p.record.ID):
 		return fault.Ask("repair it with the --state and the --source that sync it, or take it over with etlctl sync --adopt",
 			"the target table %s is owned by another state (%s)", p.TargetName, ledger.Owner)
+	case p.plan.Ambiguous && p.ofChanges():
+		return fault.Ask("make the key unique and never NULL in the target", "rows with a duplicate or NULL key cannot be repaired from files of changes")
 	case !ours && p.d.AgainstState:
 		return fault.Fail("repair it from --source, without --against", "this state does not sync the target table %s", p.TargetName)
 	case ours && p.d.SQL != nil && p.task.Rules.HidesAny() && len(p.result.MissingColumns) > 0:

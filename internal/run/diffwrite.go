@@ -28,7 +28,7 @@ type mending struct {
 func (p *pair) write(ctx context.Context) error {
 	c, m := &p.result, &mending{pair: p, to: p.d.Run.Target, replace: p.plan.Ambiguous}
 	guard := task.Guard{Percent: float64(p.Settings.MaxDeletePercent), Allowed: p.d.Approvals.MassDelete}
-	if err := guard.Judge(c.TargetRows, c.SourceRows); err != nil {
+	if err := guard.Judge(c.TargetRows, c.SourceRows); err != nil && !p.ofChanges() {
 		return err
 	}
 	if err := m.describeLive(ctx); err != nil {

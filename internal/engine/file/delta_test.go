@@ -105,3 +105,20 @@ func TestDeltasAdoptATable(t *testing.T) {
 		p.TargetHas(deltaRows, "1|old", "2|"+v)
 	}
 }
+
+func TestDiffRepairsFromDeltasOnlyWhatTheyHave(t *testing.T) {
+	p := newDelta(t, "sqlite")
+	p.Write("in/d-2.csv", "id,v,gone\n1,b,\n")
+	p.OK("sync")
+	remove(p, "in/d-1.csv")
+	// The second has no state, and writes a table that nobody syncs.
+	p.Target.Exec(t, "CREATE TABLE u (id integer PRIMARY KEY, v text, gone text)", "INSERT INTO u SELECT * FROM t")
+	for table, flags := range map[string]string{"t": "", "u": "--drop delta --state none --target-table u"} {
+		p.Target.Exec(t, "UPDATE "+table+" SET v = 'edited' WHERE id = 1")
+		if r := p.Run(strings.Fields("diff --repair --dry-run " + flags)...).Exits(1); strings.Contains(r.Stdout, "DELETE") {
+			t.Fatal(r)
+		}
+		p.Run(strings.Fields("diff --repair "+flags)...).Exits(1, "repaired 0 missing, 0 extra and 1 changed", "not repaired")
+		p.TargetHas("SELECT id, v FROM "+table, "1|b", "2|a", "3|a")
+	}
+}
