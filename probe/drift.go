@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"etlctl/internal/row"
+	"etlctl/internal/source"
 	"etlctl/internal/task"
 )
 
@@ -31,7 +32,13 @@ type Drift struct {
 	Reason string
 	// Rejoin says that the mode or the cursor changed, so that a new boundary must be taken.
 	Rejoin bool
+	// firstRows says that a table which had no rows to take its types from now has some, and harmless that this alone
+	// calls for its reload.
+	firstRows, harmless bool
 }
+
+// Waits reports whether the change needs a person's approval.
+func (d Drift) Waits() bool { return d.Effect >= Rebuild && !d.harmless }
 
 func (d *Drift) note(changed bool, effect Effect, format string, args ...any) {
 	if changed && effect > d.Effect {
@@ -58,6 +65,8 @@ func Compare(was, now *task.Task, logChecked bool) Drift {
 	d.note(!slices.EqualFunc(was.Fallbacks, now.Fallbacks, func(a, b task.Fallback) bool {
 		return a.Reason == b.Reason || a.Mode == task.CDC && !logChecked
 	}), Noted, "the reasons for the mode changed")
+	d.harmless = d.firstRows && d.Effect < Rebuild
+	d.note(d.firstRows, Reload, "the table's first rows give its columns their types")
 	return d
 }
 
@@ -80,6 +89,10 @@ func (d *Drift) compareColumn(was, now *task.Task, c row.Column) {
 	old := was.Declared[i]
 	d.note(old.NotNull != c.NotNull, Noted, "the column %s changed its NOT NULL", c.Name)
 	if old.Type.Same(c.Type) {
+		return
+	}
+	if old.Type.Native == source.Unseen {
+		d.firstRows = true
 		return
 	}
 	const changed = "the %s %s changed from %s to %s"

@@ -135,7 +135,7 @@ func (p *planner) judge(ctx context.Context, plan *probe.Plan) error {
 	if other := p.run.boundElsewhere(p.record, true); other != "" && p.record.Phase != "" {
 		hinder(fault.Ask("give each pair of databases its own --state", "the state in %s belongs to %s", p.Settings.State, other))
 	} else if p.task != nil {
-		if drift := probe.Compare(p.task, p.in.Task, false); drift.Effect >= probe.Rebuild {
+		if drift := probe.Compare(p.task, p.in.Task, false); drift.Waits() {
 			hinder(fault.Ask(migrateRemedy, "the table would pause: %s", drift.Reason))
 		}
 	}

@@ -24,7 +24,7 @@ func (j *job) drift(draft *task.Task) (probe.Drift, error) {
 		return drift, fault.Ask("give it as before; to send that column as it is, run etlctl sync --accept-change --"+setting+" ''",
 			"the table is paused: this run lacks the --%s that hides the column %s", setting, column)
 	}
-	if drift.Effect >= probe.Rebuild && !j.w.Approvals.AcceptChange {
+	if drift.Waits() && !j.w.Approvals.AcceptChange {
 		return drift, fault.Ask(migrateRemedy, "the table is paused: %s", drift.Reason)
 	}
 	return drift, nil

@@ -58,6 +58,9 @@ type Binding struct {
 	Dir string
 }
 
+// Unseen is the native type of a column that is text only because its table has never had a row.
+const Unseen = "text (no rows yet)"
+
 // Drop is the version of a table that Bind found.
 type Drop struct {
 	// Stamp is zero where only reading tells whether the rows have changed.

@@ -161,6 +161,23 @@ func TestTypesComeFromTheWholeFileAndThenStay(t *testing.T) {
 	p.TargetHas(`SELECT count(*) FROM pg_tables WHERE schemaname = 'public' AND tablename NOT LIKE '%ledger%'`, "1")
 }
 
+func TestADropWithOnlyAHeaderLeavesTheTypesOpen(t *testing.T) {
+	t.Parallel()
+	for drop, command := range map[string]string{"whole": "incr --apply", "delta": "sync"} {
+		t.Run(drop, func(t *testing.T) {
+			p := newPair(t, "pg", "t-*.csv")
+			p.Write("t-1.csv", "id,n,day,zip\n")
+			p.OK("sync", "--drop", drop)
+			p.OK("sync").Has("epoch=1")
+			p.TargetHas("SELECT count(zip) FROM t", "0")
+			p.Write("t-2.csv", "id,n,day,zip\n1,2.5,2026-01-31,007\n")
+			p.OK(strings.Fields(command)...)
+			p.TargetHas("SELECT pg_typeof(id), n + 1, (day + 1)::text, zip FROM t", "bigint|3.5|2026-02-01|007")
+			p.OK("sync").Has("epoch=2", "rowsRead=0")
+		})
+	}
+}
+
 func TestLaterDropsAreReadUnderTheStoredTypes(t *testing.T) {
 	p := newPair(t, "pg", "t.csv")
 	const rows = "SELECT id, zip, n, day::text FROM t"

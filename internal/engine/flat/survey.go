@@ -143,7 +143,7 @@ func position(names []string, name string, loosely bool) int {
 // start returns what is known of a column before its values are seen.
 func (s *survey) start(name string) (r reading) {
 	var stored reading
-	if i := s.Stored.Index(name); i >= 0 {
+	if i := s.Stored.Index(name); i >= 0 && !unseen(s.Stored[i]) {
 		stored = readingOf(s.Stored[i].Type)
 	}
 	declared := slices.Collect(maps.Keys(s.Declared))
@@ -167,6 +167,8 @@ func (s *survey) start(name string) (r reading) {
 	r.zone, r.told = s.zone, r.kind.IsTime() && s.Format.DateOrder != ""
 	return r
 }
+
+func unseen(c row.Column) bool { return c.Type.Native == source.Unseen }
 
 // asStored reports whether the settings leave a column as the task version has it.
 func (s *survey) asStored(g *guess) bool {
@@ -225,6 +227,7 @@ func (s *survey) settle(final bool) (*Schema, error) {
 
 func (s *survey) schema(final bool, choose func(*guess) (reading, error)) (*Schema, error) {
 	schema := &Schema{binding: s.Binding, final: final, Rows: int64(s.rows)}
+	rowless := s.rows == 0 && len(s.Given) == 0 && (len(s.Stored) == 0 || slices.ContainsFunc(s.Stored, unseen))
 	for _, g := range s.guesses {
 		r, err := choose(g)
 		if err != nil {
@@ -233,6 +236,8 @@ func (s *survey) schema(final bool, choose func(*guess) (reading, error)) (*Sche
 		t := r.columnType()
 		if native, typed := s.declared[g.name]; typed && native.Kind == r.kind {
 			t = native
+		} else if g.fresh() && rowless {
+			t.Native = source.Unseen
 		}
 		schema.Columns, schema.readings = append(schema.Columns, row.Column{Name: g.name, Type: t}), append(schema.readings, r)
 		schema.hidden = append(schema.hidden, s.Hidden(g.name))
