@@ -1,9 +1,7 @@
 package run
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"etlctl/internal/config"
@@ -13,8 +11,12 @@ import (
 	"etlctl/internal/task"
 )
 
-// dropDeletePercent replaces the default of --max-delete-percent for files and APIs, which break more often.
-const dropDeletePercent = 20
+// tightenGuard lowers the default of --max-delete-percent for files and APIs, which break more often.
+func (sub *Subject) tightenGuard() {
+	if !sub.Settings.Given("max-delete-percent") {
+		sub.Settings.MaxDeletePercent = 20
+	}
+}
 
 // bindTables gives the subjects of a source without a catalog their columns. working says that the run will move
 // rows, and so can take the types on trust and look again if they turn out wrong.
@@ -43,9 +45,7 @@ func (r *Run) bindTable(ctx context.Context, t *stored, working, thorough bool) 
 	} else if given, err = r.targetColumns(ctx, t.Subject); err != nil {
 		return err
 	}
-	if !t.Settings.Given("max-delete-percent") {
-		t.Settings.MaxDeletePercent = dropDeletePercent
-	}
+	t.tightenGuard()
 	b := bindingOf(t.Name, t.Settings, prior)
 	b.Given, b.Thorough = given, thorough
 	b.Checks.Complete = b.Checks.Complete || r.Approvals.MassDelete
@@ -123,60 +123,6 @@ func (sub *Subject) takeAfter(live *source.Table) row.Columns {
 		sub.Settings.Choices.Key = key.Names()
 	}
 	return columns
-}
-
-// bindPair gives each side of a comparison that has no catalog its columns, in the other's types where it can.
-func (d *diffing) bindPair(ctx context.Context, p *pair, listing source.Listing) error {
-	if _, unbound := d.to.(source.Binder); unbound && !slices.Contains(listing.Tables, p.TargetName) {
-		p.Live = nil
-	}
-	if from, ok := d.Source.(source.Binder); ok && !p.targetOnly {
-		var given row.Columns
-		if p.Live != nil {
-			given = p.takeAfter(p.Live)
-		}
-		b := bindingOf(p.Name, p.Settings, p.task)
-		b.Given, b.Thorough, b.Cursor = given, true, ""
-		b.Checks.Complete = b.Checks.Complete || !d.Repair || d.Approvals.MassDelete // only a repair deletes
-		table, err := from.Bind(ctx, b)
-		if err != nil {
-			return err
-		}
-		if p.Table = table; !p.Settings.Given("max-delete-percent") {
-			p.Settings.MaxDeletePercent = dropDeletePercent
-		}
-	}
-	if p.Table == nil {
-		return d.bindTarget(ctx, p, nil)
-	}
-	return d.bindTarget(ctx, p, p.Table.Columns)
-}
-
-// bindTarget is the target's part of bindPair, for a source that has these columns.
-func (d *diffing) bindTarget(ctx context.Context, p *pair, columns row.Columns) error {
-	to, unbound := d.to.(source.Binder)
-	if !unbound || p.Live == nil {
-		return nil
-	}
-	s := p.Settings
-	s.Rules, s.Choices.Key, s.Choices.Cursor = task.Rules{Where: p.targetWhere}, nil, ""
-	renamed := func(name string) string { return cmp.Or(p.Settings.Rules.Rename[name], name) }
-	b := bindingOf(p.TargetName, s, nil)
-	b.Thorough, b.Checks.Complete = true, true
-	b.Hidden = bindingOf(p.Name, p.Settings, nil).Hidden
-	for _, name := range p.Settings.Choices.Key {
-		b.Key = append(b.Key, renamed(name))
-	}
-	for _, c := range columns {
-		c.Name = renamed(c.Name)
-		b.Given = append(b.Given, c)
-	}
-	live, err := to.Bind(ctx, b)
-	if err != nil {
-		return fmt.Errorf("target: %w", err)
-	}
-	p.Live = live
-	return nil
 }
 
 // inheritFormat is inherit for how the records are written.

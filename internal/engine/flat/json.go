@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"iter"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -123,34 +121,7 @@ func ValueOf(value []byte) row.Value {
 	return row.Value{Kind: row.Decimal, Bytes: value}
 }
 
-// Object is a record that is a JSON object. One serves all the records of a file or page.
-type Object struct {
-	// Text is the current record, which need not have been checked, and Where gives its place.
-	Text  []byte
-	Where func() string
-
-	header Header
-	paths  []string
-	at     map[string]int
-	values []row.Value
-	given  []bool
-}
-
-// NewObject returns an Object whose first fields are those that fields, which maps columns to paths, picks out.
-func NewObject(fields map[string]string, where func() string) *Object {
-	o := &Object{Where: where, header: Header{Open: true, Names: FieldNames(fields)}, at: map[string]int{}}
-	for i, name := range o.header.Names {
-		o.paths, o.at[name] = append(o.paths, fields[name]), i
-	}
-	o.values, o.given = make([]row.Value, len(fields)), make([]bool, len(fields))
-	return o
-}
-
-// FieldNames returns the columns of NewObject's fields, in order.
-func FieldNames(fields map[string]string) []string { return slices.Sorted(maps.Keys(fields)) }
-
-// Place implements Record.
-func (o *Object) Place() string { return o.Where() }
+const strictJSON = "fix it at the source; JSON has no comments, single quotes or trailing commas"
 
 // CheckJSON returns an error unless text is one JSON value, within the limits. The error quotes none of it.
 func CheckJSON(text []byte, place func() string) error {
@@ -167,44 +138,10 @@ func CheckJSON(text []byte, place func() string) error {
 	if e, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, &struct{}{})); ok {
 		offset = e.Offset
 	}
-	return fault.Fail("fix it at the source; JSON has no comments, single quotes or trailing commas", "%s: the JSON is not valid, at byte %d", place(), offset)
+	return fault.Fail(strictJSON, "%s: the JSON is not valid, at byte %d", place(), offset)
 }
 
 // NotUTF8 is the error for bytes that are no text.
 func NotUTF8(place string) error {
 	return fault.Fail("give its encoding, as in --encoding windows-1252", "%s: the text is not valid UTF-8", place)
-}
-
-// Fields implements Record.
-func (o *Object) Fields() (*Header, []row.Value, error) {
-	if err := CheckJSON(o.Text, o.Where); err != nil {
-		return nil, nil, err
-	}
-	if o.Text[0] != '{' {
-		return nil, nil, fault.Fail("each record must be a JSON object; check --records", "%s: the record is not an object", o.Place())
-	}
-	clear(o.values)
-	clear(o.given)
-	next := len(o.paths)
-	for name, value := range Members(o.Text) {
-		// Records mostly have their members in one order.
-		i, known := next, next < len(o.values) && o.header.Names[next] == string(name)
-		if !known {
-			if i, known = o.at[string(name)]; !known {
-				if i = len(o.values); i == MaxColumns {
-					return nil, nil, TooWide(o.Place())
-				}
-				o.at[string(name)], o.header.Names = i, append(o.header.Names, string(name))
-				o.values, o.given = append(o.values, row.Value{}), append(o.given, false)
-			}
-		}
-		if o.given[i] {
-			return nil, nil, fault.Fail("fix it at the source", "%s: the record has the field %q twice", o.Place(), name)
-		}
-		o.values[i], o.given[i], next = ValueOf(value), true, i+1
-	}
-	for i, path := range o.paths {
-		o.values[i] = ValueOf(At(o.Text, path))
-	}
-	return &o.header, o.values, nil
 }

@@ -60,7 +60,7 @@ func (s *jsonStream) broken() {
 	case c == 0:
 		s.cutShort()
 	default:
-		s.err = fault.Fail("fix it at the source; JSON has no comments, single quotes or trailing commas", "%s: the JSON is not valid", s.place())
+		s.err = fault.Fail(strictJSON, "%s: the JSON is not valid", s.place())
 	}
 }
 
