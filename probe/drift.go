@@ -65,8 +65,11 @@ func Compare(was, now *task.Task, logChecked bool) Drift {
 	d.note(!slices.EqualFunc(was.Fallbacks, now.Fallbacks, func(a, b task.Fallback) bool {
 		return a.Reason == b.Reason || a.Mode == task.CDC && !logChecked
 	}), Noted, "the reasons for the mode changed")
+	// The reason for a pause stays, since that is what a person approves.
 	d.harmless = d.firstRows && d.Effect < Rebuild
-	d.note(d.firstRows, Reload, "the table's first rows give its columns their types")
+	if d.note(d.harmless, Reload, "the table's first rows give its columns their types"); d.firstRows {
+		d.Effect = Reload
+	}
 	return d
 }
 

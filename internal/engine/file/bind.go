@@ -107,6 +107,10 @@ func infer(ctx context.Context, b source.Binding, readers []*reader) (*flat.Sche
 		if err != nil {
 			return nil, err
 		}
+		// Its names must not be taken for a change of the columns, which would forget their types.
+		if r.dialect.bare && len(b.Last.Tails) > 0 && !vouchedFor(b) && len(h.Names) < len(b.Stored) {
+			return nil, mayBeCut([]*reader{r}, "it stops within its header")
+		}
 		if headers = append(headers, h); !delta && len(headers) > 1 {
 			if err := readers[0].has(h.Names); err != nil {
 				return nil, err

@@ -19,6 +19,8 @@ type dialect struct {
 	delimiter, newline byte
 	// padded says that a space follows each delimiter.
 	quotes, padded bool
+	// bare says that the file stops within its header's line.
+	bare bool
 	// headerLine counts from 1. width is the header's fields, nameless ones at its end included.
 	headerLine, width int
 	empty, footer     string
@@ -40,9 +42,10 @@ type trial struct {
 }
 
 type headRecord struct {
-	line   int
-	fields []string
-	filled int
+	line    int
+	fields  []string
+	filled  int
+	midLine bool
 }
 
 // findDialect reads the start of a file. The header is the first row that names the key's columns. Without a key it is
@@ -87,7 +90,7 @@ func try(head flat.Window, d dialect, key []string) trial {
 		} else if !more {
 			break
 		}
-		r := headRecord{line: c.line}
+		r := headRecord{line: c.line, midLine: c.MidLine()}
 		for _, v := range c.fields() {
 			r.fields, r.filled = append(r.fields, string(v.Bytes)), r.filled+min(1, len(bytes.TrimSpace(v.Bytes)))
 		}
@@ -108,7 +111,7 @@ func try(head flat.Window, d dialect, key []string) trial {
 		return t
 	}
 	header := records[at]
-	t.headerLine, t.width, t.names = header.line, len(header.fields), columnNames(header.fields)
+	t.headerLine, t.width, t.names, t.bare = header.line, len(header.fields), columnNames(header.fields), header.midLine
 	t.padded = len(t.names) > 1 && !slices.ContainsFunc(header.fields[1:len(t.names)], func(f string) bool { return !strings.HasPrefix(f, " ") }) &&
 		!strings.HasPrefix(header.fields[0], " ")
 	for _, r := range records[at+1:] {

@@ -178,11 +178,24 @@ func TestADropWithOnlyAHeaderLeavesTheTypesOpen(t *testing.T) {
 	}
 }
 
+func TestFirstRowsDoNotApproveANewColumn(t *testing.T) {
+	p := newPair(t, "sqlite", "t.csv")
+	p.CLI = p.With("ETLCTL_EXCLUDE_COLUMN=pin")
+	p.Write("t.csv", "id,pin\n")
+	p.OK("sync")
+	p.Write("t.csv", "id,pin,card\n1,2,3\n")
+	p.Run("sync").Exits(3, "the column card is new")
+	p.OK("sync", "--accept-change")
+	p.TargetHas("SELECT typeof(id), typeof(card) FROM t", "integer|integer")
+}
+
 func TestLaterDropsAreReadUnderTheStoredTypes(t *testing.T) {
 	p := newPair(t, "pg", "t.csv")
 	const rows = "SELECT id, zip, n, day::text FROM t"
 	p.Write("t.csv", "id,zip,n,day\n1,007,1,31/01/2026\n")
 	p.OK("sync")
+	p.Write("t.csv", "id,zi")
+	p.Run("sync").Exits(3, "stops within its header")
 	p.Write("t.csv", "id,zip,n,day\n1,12,1.5,03/04/2026\n")
 	p.OK("sync").Exits(0, "the column n changed from integer to decimal")
 	p.TargetHas(rows, "1|12|1.5|2026-04-03")
