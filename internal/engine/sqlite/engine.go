@@ -36,6 +36,8 @@ type Engine struct {
 	idle   []*conn
 	inWAL  bool
 	closed bool
+	// foundNoLog says that a read-only connection was opened while the file had no -wal beside it.
+	foundNoLog bool
 }
 
 // writers has the Writable engine of each file, by Engine.place.
@@ -97,7 +99,9 @@ func (e *Engine) Close() error {
 	for _, c := range e.idle {
 		c.close()
 	}
-	e.idle, e.closed = nil, true
+	if e.idle, e.closed = nil, true; e.foundNoLog {
+		e.removeEmptyLog()
+	}
 	return nil
 }
 
@@ -131,9 +135,10 @@ func (e *Engine) take(create bool) (*conn, error) {
 	switch exists, err := e.exists(); {
 	case err != nil:
 		return nil, err
-	case e.options.Preview && exists:
-		return previewFile(e.path)
 	case !e.options.Writable && exists:
+		if _, err := os.Stat(e.place() + "-wal"); err != nil {
+			e.foundNoLog = true
+		}
 		return connect(e.path, lib.SQLITE_OPEN_READONLY)
 	case exists || create:
 		return connect(e.path, lib.SQLITE_OPEN_READWRITE|lib.SQLITE_OPEN_CREATE)
@@ -192,40 +197,4 @@ func (e *Engine) frozen(ctx context.Context, use func(*conn) error) error {
 // Query implements sqlbase.Querier.
 func (d driver) Query(ctx context.Context, sql string, columns row.Columns, emit source.Emit) error {
 	return d.reading(ctx, func(c *conn) error { return c.Query(ctx, sql, columns, emit) })
-}
-
-// enterWAL creates the file if need be, and puts it in WAL mode, in which readers and the writer never wait for each
-// other. The change needs the file to itself, so it first lets this engine's reads end.
-func (e *Engine) enterWAL(ctx context.Context) error {
-	done := func() bool {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		return e.inWAL
-	}
-	if done() {
-		return nil
-	}
-	if err := e.turn.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer e.turn.Release(1)
-	if done() {
-		return nil
-	}
-	if err := e.slots.Acquire(ctx, int64(e.options.Connections)); err != nil {
-		return err
-	}
-	defer e.slots.Release(int64(e.options.Connections))
-	c, err := e.take(true)
-	if err != nil {
-		return err
-	}
-	defer e.give(c)
-	if _, err := c.Exec(ctx, "PRAGMA journal_mode = WAL"); err != nil {
-		return err
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.inWAL = true
-	return nil
 }

@@ -3,7 +3,6 @@ package sqlite
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -19,23 +18,6 @@ var (
 	_ target.Previewer  = (*Engine)(nil)
 	_ target.Gatekeeper = (*Engine)(nil)
 )
-
-// previewFile opens a target to look at it. A read-only connection would make the two files that WAL mode needs and
-// could not remove them, so where they are absent it is one that may write, and is told not to.
-func previewFile(path string) (*conn, error) {
-	if _, err := os.Stat(path + "-wal"); err == nil {
-		return connect(path, lib.SQLITE_OPEN_READONLY)
-	}
-	c, err := connect(path, lib.SQLITE_OPEN_READWRITE)
-	if err != nil {
-		return nil, err
-	}
-	if err := c.execAll(context.Background(), "PRAGMA query_only = ON"); err != nil {
-		c.close()
-		return nil, err
-	}
-	return c, nil
-}
 
 // RowOverhead implements target.Previewer.
 func (e *Engine) RowOverhead() int { return 10 }
