@@ -40,10 +40,16 @@ type entry struct {
 	withoutRowid, strict bool
 }
 
-func (c *conn) entries(ctx context.Context) ([]entry, error) {
-	found, err := c.strings(ctx, 5, `SELECT l.name, l.type, s.sql, l.wr, l.strict FROM pragma_table_list l
+// entries returns at least those of the names, or with none all. For one name it reads no other, so that describing each
+// table in turn does not cost the square of their number.
+func (c *conn) entries(ctx context.Context, names ...source.Name) ([]entry, error) {
+	list, only := "pragma_table_list", []string(nil)
+	if len(names) == 1 {
+		list, only = "pragma_table_list(%s)", []string{names[0].Table}
+	}
+	found, err := c.strings(ctx, 5, `SELECT l.name, l.type, s.sql, l.wr, l.strict FROM `+list+` l
 		JOIN sqlite_schema s ON s.name = l.name AND s.type IN ('table', 'view')
-		WHERE l.schema = 'main' AND l.name NOT GLOB 'sqlite_*' ORDER BY 1`)
+		WHERE l.schema = 'main' AND l.name NOT GLOB 'sqlite_*' ORDER BY 1`, only...)
 	entries := make([]entry, len(found))
 	for i, f := range found {
 		entries[i] = entry{name: f[0], class: f[1], sql: f[2], withoutRowid: f[3] == "1", strict: f[4] == "1"}
@@ -62,7 +68,7 @@ func lookUp(entries []entry, name source.Name) (entry, bool) {
 
 // entry fails with source.ErrNoTable if there is none of that name.
 func (c *conn) entry(ctx context.Context, name source.Name) (entry, error) {
-	entries, err := c.entries(ctx)
+	entries, err := c.entries(ctx, name)
 	en, ok := lookUp(entries, name)
 	if err == nil && !ok {
 		err = fmt.Errorf("%w: %s", source.ErrNoTable, name)
@@ -91,7 +97,7 @@ func (e *Engine) List(ctx context.Context) (source.Listing, error) {
 func (e *Engine) Describe(ctx context.Context, names []source.Name) (map[source.Name]*source.Table, error) {
 	found := map[source.Name]*source.Table{}
 	err := e.frozen(ctx, func(c *conn) error {
-		entries, err := c.entries(ctx)
+		entries, err := c.entries(ctx, names...)
 		if err != nil {
 			return err
 		}
@@ -182,7 +188,8 @@ func (c *conn) indexes(ctx context.Context, t *source.Table, texts []columnText)
 func (c *conn) referrers(ctx context.Context) (map[string][]source.ForeignKey, error) {
 	found, err := c.strings(ctx, 6, `SELECT f."table", s.name, f.seq, f."from",
 		(SELECT name FROM pragma_table_info(f."table") WHERE iif(f."to" IS NULL, pk = f.seq + 1, name = f."to" COLLATE NOCASE)), f.on_delete
-		FROM sqlite_schema s, pragma_foreign_key_list(s.name) f WHERE s.type = 'table' AND s.rootpage > 0 ORDER BY s.name, f.id, f.seq`)
+		FROM sqlite_schema s, pragma_foreign_key_list(s.name) f
+		WHERE s.type = 'table' AND s.rootpage > 0 AND s.sql LIKE '%%REFERENCES%%' ORDER BY s.name, f.id, f.seq`)
 	all := map[string][]source.ForeignKey{}
 	for _, f := range found {
 		parent := fold(f[0])

@@ -26,6 +26,8 @@ type conn struct {
 	tls   *libc.TLS
 	db    uintptr
 	path  string
+	// tuned says that the settings for writing have been made.
+	tuned bool
 	// ctx is that of the running statement, which the progress handler watches.
 	ctx context.Context
 	// arena is memory of SQLite's side, for the text of a statement or the values bound to one.

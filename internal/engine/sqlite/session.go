@@ -36,10 +36,14 @@ func (d driver) Begin(ctx context.Context) (sqlbase.Session, error) {
 	}
 	c, err := e.take(true)
 	s := &session{c, e}
+	if err == nil && !c.tuned {
+		err = c.execAll(ctx, "PRAGMA synchronous = FULL", "PRAGMA cache_size = -8192", "PRAGMA journal_size_limit = 67108864",
+			"PRAGMA legacy_alter_table = ON")
+		c.tuned = err == nil
+	}
 	if err == nil {
 		// Foreign keys are judged after each set of rows, so that a child may come before its parent in one.
-		err = c.execAll(ctx, "PRAGMA synchronous = FULL", "PRAGMA cache_size = -8192", "PRAGMA journal_size_limit = 67108864",
-			"PRAGMA legacy_alter_table = ON", "BEGIN IMMEDIATE", "PRAGMA defer_foreign_keys = ON")
+		err = c.execAll(ctx, "BEGIN IMMEDIATE", "PRAGMA defer_foreign_keys = ON")
 	}
 	if err != nil {
 		s.Close()
@@ -160,7 +164,7 @@ func updateSQL(or string, r target.Rows) string {
 // would override those in their triggers too.
 func (c *conn) conflictRule(ctx context.Context, table string) (string, error) {
 	sql, err := c.definition(ctx, table)
-	if hasWord(tokenize(sql), "CONFLICT") {
+	if strings.Contains(fold(sql), "conflict") && hasWord(tokenize(sql), "CONFLICT") {
 		return " OR ABORT", err
 	}
 	return "", err
