@@ -91,6 +91,18 @@ func TestFailuresToConnect(t *testing.T) {
 	}
 	defer silent.Close()
 	(&fixture{T: t, ctx: t.Context()}).as("mysql://u:p@"+silent.Addr().String()+"/db?connect-timeout=1", false).fails("no answer")
+	rude, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer rude.Close()
+	go func() {
+		if c, err := rude.Accept(); err == nil {
+			_, _ = c.Write([]byte("SSH-2.0-other\r\n"))
+			_ = c.Close()
+		}
+	}()
+	(&fixture{T: t, ctx: t.Context()}).as("mysql://u:p@"+rude.Addr().String()+"/db", false).fails("hung up before the login")
 	each(t, func(f *fixture) {
 		f.as(strings.Replace(f.db.URL, f.db.Server.Password, "wrong", 1), false).fails("Access denied")
 		f.as(f.db.URL+"_absent", false).fails("Unknown database")

@@ -91,7 +91,8 @@ func (p *pool) explain(ctx context.Context, err error) error {
 		return p.classify(&serverError{e.Number, string(e.SQLState[:]), e.Message})
 	}
 	if isLinkError(err) {
-		return fault.New(fault.Transient, fmt.Errorf("lost the connection to %s", p.config.Addr), "run again")
+		return fault.New(fault.Transient, fmt.Errorf("lost the connection to %s", p.config.Addr),
+			"run again; if it recurs, look in the server's log for a restart or an aborted connection, and at the timeouts of any proxy")
 	}
 	return err
 }
@@ -190,6 +191,10 @@ func (p *pool) connectError(ctx context.Context, err error) error {
 		err = fmt.Errorf("no answer within %s", p.config.Timeout)
 	} else if dialing, ok := errors.AsType[*net.OpError](err); ok {
 		err = dialing.Err
+	} else if isLinkError(err) || errors.Is(err, gomysql.ErrMalformPkt) {
+		// The driver says no more than "invalid connection".
+		err = errors.New("the other end hung up before the login, or does not speak MySQL's protocol")
+		remedy += "; behind a proxy or tunnel, check that the server is up"
 	}
 	return fault.New(class, fmt.Errorf("connect to %s: %w", p.config.Addr, err), remedy)
 }
