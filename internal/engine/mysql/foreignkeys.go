@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"etlctl/internal/source"
 )
@@ -21,8 +22,10 @@ func (e *Engine) name(database, table string) source.Name {
 	return source.Name{Schema: database, Table: table}
 }
 
-// describeReferrers looks in other databases only for a target: to answer, MariaDB opens every table in reach.
+// describeReferrers looks in other databases only for a target, and not at all for etlctl's own tables, to which nothing
+// refers: to answer, MariaDB opens every table in reach.
 func (e *Engine) describeReferrers(ctx context.Context, names []source.Name, tables map[source.Name]*source.Table) error {
+	names = slices.DeleteFunc(slices.Clone(names), func(n source.Name) bool { return strings.HasPrefix(n.Table, source.OwnPrefix) })
 	reach := userDatabases
 	if !e.pool.writable && !slices.ContainsFunc(names, func(n source.Name) bool { return n.Schema != "" }) {
 		reach = " AND table_schema = " + literal(e.pool.config.DBName)

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"etlctl/internal/engine/sqlbase"
-	"etlctl/internal/fault"
 	"etlctl/internal/source"
 	"etlctl/internal/target"
 )
@@ -16,8 +15,8 @@ type session struct {
 	*conn
 	server    *server
 	committed bool
-	// admitted has the tables that are known to roll back.
-	admitted map[source.Name]bool
+	// admitted has the tables that are known to roll back, each with the lines of its definition.
+	admitted map[source.Name][]string
 }
 
 // Begin implements sqlbase.Driver.
@@ -37,7 +36,7 @@ func (p *pool) begin(ctx context.Context) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &session{conn: c, server: p.server.Load(), admitted: map[source.Name]bool{}}, nil
+	return &session{conn: c, server: p.server.Load(), admitted: map[source.Name][]string{}}, nil
 }
 
 func (s *session) Exec(ctx context.Context, sql string) (int64, error) {
@@ -69,21 +68,6 @@ func (s *session) Rename(ctx context.Context, renames []target.Rename) error {
 	}
 	clear(s.admitted)
 	_, err := s.conn.Exec(ctx, "RENAME TABLE "+strings.Join(pairs, ", "))
-	return err
-}
-
-// Admit implements sqlbase.Gate. It refuses a table whose writes could not be undone with the ledger's.
-func (s *session) Admit(ctx context.Context, t *source.Table) error {
-	if s.admitted[t.Name] {
-		return nil
-	}
-	found, err := s.records(ctx, "SELECT engine FROM information_schema.tables WHERE "+s.pool.isTable("table", t.Name)+
-		" AND engine <> 'InnoDB' AND engine NOT IN (SELECT engine FROM information_schema.engines WHERE transactions = 'YES' AND savepoints = 'YES')")
-	if len(found) > 0 {
-		return fault.Fail("ALTER TABLE "+s.pool.qualified(t.Name)+" ENGINE=InnoDB;",
-			"the target table uses the storage engine %s, which has no transactions", found[0]["engine"])
-	}
-	s.admitted[t.Name] = err == nil
 	return err
 }
 

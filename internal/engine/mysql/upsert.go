@@ -14,12 +14,6 @@ func (s *session) Upsert(ctx context.Context, r target.Rows) error {
 	if err := s.Admit(ctx, r.Table); err != nil || r.Chunk.Len() == 0 {
 		return err
 	}
-	// Table.Indexes would not do: it leaves out the unique indexes on prefixes and expressions.
-	unique, err := s.records(ctx, "SELECT column_name, sub_part FROM information_schema.statistics WHERE non_unique = 0 AND "+
-		s.pool.isTable("table", r.Table.Name))
-	if err != nil {
-		return err
-	}
 	table, key := build.Table(r.Table.Name), r.Columns.Pick(r.Key).Names()
 	var assigned []string
 	for i, c := range r.Columns {
@@ -28,8 +22,7 @@ func (s *session) Upsert(ctx context.Context, r target.Rows) error {
 			assigned = append(assigned, c.Name)
 		}
 	}
-	other := func(part record) bool { return part["sub_part"] != "" || !slices.Contains(key, part["column_name"]) }
-	if len(unique) != len(key) || slices.ContainsFunc(unique, other) {
+	if !s.onlyUniqueBy(r.Table.Name, key) {
 		return s.merge(ctx, r, key, assigned)
 	}
 	if len(assigned) == 0 {

@@ -194,3 +194,23 @@ func TestBlankEnumsHideNoOtherWarning(t *testing.T) {
 		f.holds("SELECT count(*), max(e + 0) FROM u", "2000,0")
 	})
 }
+
+func TestAdmitTellsWhetherTheKeyIsTheOnlyUniqueIndex(t *testing.T) {
+	each(t, func(f *fixture) {
+		for indexes, want := range map[string]bool{
+			"PRIMARY KEY (a, `b``,`)": true, "UNIQUE `x (y` (`b``,` DESC, a) COMMENT '\n  UNIQUE KEY ', INDEX (c)": true,
+			"PRIMARY KEY (a)": false, "PRIMARY KEY (a, c)": false, "PRIMARY KEY (a, `b``,`(2))": false, "INDEX (a, `b``,`)": false,
+			"PRIMARY KEY (a, `b``,`), UNIQUE (c)": false,
+		} {
+			f.exec("DROP TABLE IF EXISTS t", "CREATE TABLE t (a int, `b``,` varchar(9), c int, "+indexes+")")
+			table := f.table("t")
+			s, err := f.pool.begin(f.ctx)
+			f.must(err)
+			err = s.Admit(f.ctx, table)
+			got := s.onlyUniqueBy(table.Name, []string{"a", "b`,"})
+			if s.Close(); err != nil || got != want {
+				f.Errorf("%s: %t, %v", indexes, got, err)
+			}
+		}
+	})
+}
