@@ -70,7 +70,7 @@ func (e *Engine) askCharset(ctx context.Context, cs *charset) error {
 	cs.learn('\n', "\n")
 	codes, back := strings.Split(answer[0]["codes"], "\n"), strings.Split(answer[0]["back"], "\n")
 	for i := range min(len(all), len(codes), len(back)) {
-		if back[i] == all[i] {
+		if back[i] == all[i] && (all[i] != string(utf8.RuneError) || !hasReplacements(cs.name)) {
 			cs.learn([]rune(all[i])[0], codes[i])
 		}
 	}

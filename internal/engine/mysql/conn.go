@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
 	"errors"
@@ -65,7 +66,7 @@ func (c *conn) Query(ctx context.Context, sql string, columns row.Columns, emit 
 		if chunk.Size() > 1<<20 {
 			c.spare = nil
 		}
-		if err = ctx.Err(); err == nil && chunk.Len() > 0 {
+		if err = cmp.Or(ctx.Err(), checkDefined(chunk, columns)); err == nil && chunk.Len() > 0 {
 			err = emit(chunk)
 		}
 		if done {

@@ -34,25 +34,15 @@ func (dialect) Select(c *row.Column) string {
 	if baseType(&c.Type) == "bit" {
 		return "CAST(" + quote(c.Name) + " AS UNSIGNED)"
 	}
+	if charset := gappedCharset(c); charset != "" {
+		return guardedSQL(quote(c.Name), charset)
+	}
 	return quote(c.Name)
 }
 
 // Traits keep a list of keys short enough for the range optimizer, which gives up for a full scan past its memory cap.
-func (dialect) Traits() sqlbase.Traits { return sqlbase.Traits{KeysPerStatement: 900, Match: match} }
-
-// match spells composite keys out. In a list of rows, MySQL 8.4 finds nothing for a lone TIME or for an ENUM's number.
-func match(columns row.Columns, keys *row.Chunk, rows []int) string {
-	if len(columns) == 1 {
-		return build.In("", columns, keys, rows)
-	}
-	alternatives, equalities := make([]string, len(rows)), make([]string, len(columns))
-	for i, r := range rows {
-		for col := range columns {
-			equalities[col] = quote(columns[col].Name) + " = " + build.Literal(&columns[col], keys.At(r, col))
-		}
-		alternatives[i] = strings.Join(equalities, " AND ")
-	}
-	return "(" + strings.Join(alternatives, " OR ") + ")"
+func (dialect) Traits() sqlbase.Traits {
+	return sqlbase.Traits{KeysPerStatement: 900, Match: match, Unwritable: hasSurrogate}
 }
 
 func (dialect) AppendLiteral(dst []byte, c *row.Column, v row.Value) []byte {

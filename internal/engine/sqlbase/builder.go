@@ -88,7 +88,8 @@ func (b Builder) matches(columns row.Columns, keys *row.Chunk, use func(conditio
 			if columns[col].Type.Padded {
 				v.Bytes = bytes.TrimRight(v.Bytes, " ")
 			}
-			possible, size = possible && !v.IsNull() && columns[col].Refuses(v) == "", size+len(v.Bytes)
+			storable := columns[col].Refuses(v) == "" || traits.Unwritable != nil && traits.Unwritable(v)
+			possible, size = possible && !v.IsNull() && storable, size+len(v.Bytes)
 		}
 		if possible {
 			rows = append(rows, r)

@@ -31,6 +31,9 @@ type Traits struct {
 	RowComparison bool
 	// Match returns the condition that the columns equal one of the given rows of keys; nil means Builder.In.
 	Match func(columns row.Columns, keys *row.Chunk, rows []int) string
+	// Unwritable reports whether a row may have v although its column would refuse it, so that Match must look for it.
+	// It may be nil.
+	Unwritable func(v row.Value) bool
 	// KeysPerStatement caps the keys of one lookup or delete.
 	KeysPerStatement int
 	// Overriding stands between the columns and the SELECT of an INSERT that sets identity columns.
