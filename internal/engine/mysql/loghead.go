@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"etlctl/internal/engine/mysql/binlog"
+	"etlctl/internal/pace"
 	"etlctl/internal/source"
 )
 
@@ -119,18 +120,9 @@ func soon(ctx context.Context, ask func() (bool, error)) (bool, error) {
 		if yes, err := ask(); yes || err != nil || pause > 100*time.Millisecond {
 			return yes, err
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := pace.Sleep(ctx, pause); err != nil {
 			return false, err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }
 

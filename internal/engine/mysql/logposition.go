@@ -13,6 +13,7 @@ import (
 
 	"etlctl/internal/engine/mysql/binlog"
 	"etlctl/internal/fault"
+	"etlctl/internal/pace"
 	"etlctl/internal/source"
 )
 
@@ -30,7 +31,7 @@ type token struct {
 // that second to pass: after it, no reset of the log can make another like it.
 func (h *head) sign(ctx context.Context, f binlog.File, gtids string) (string, error) {
 	if left := time.Unix(f.Created+1, 0).Sub(h.clock) - time.Since(h.taken); left > 0 {
-		if err := sleep(ctx, min(left, time.Second)); err != nil {
+		if err := pace.Sleep(ctx, min(left, time.Second)); err != nil {
 			return "", err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	protocol "github.com/go-mysql-org/go-mysql/mysql"
 
 	"etlctl/internal/engine/mysql/binlog"
+	"etlctl/internal/pace"
 )
 
 // survey is a first reading of the log, for what must be known before any row of it is delivered.
@@ -42,7 +43,7 @@ func (e *Engine) survey(ctx context.Context, stream *binlog.Stream, h head, unti
 	err := stream.Walk(until, s)
 	// MySQL shows the end of the log once it is written, but sends it only once it is synced.
 	for pause := time.Millisecond; errors.Is(err, binlog.ErrEarlyEnd) && pause < 10*time.Second; pause *= 2 {
-		if err = sleep(ctx, pause); err != nil {
+		if err = pace.Sleep(ctx, pause); err != nil {
 			return nil, err
 		}
 		if stream, err = e.openLog(ctx, stream.File.Name, stream.Offset.Position()); err != nil {

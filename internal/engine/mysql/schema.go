@@ -65,10 +65,8 @@ func (e *Engine) AddKey(ctx context.Context, l target.Layout) error {
 
 // Alter implements target.Schema.
 func (e *Engine) Alter(ctx context.Context, t *source.Table, change target.Change, column target.Definition) error {
-	alter := "ALTER TABLE " + build.Table(t.Name)
 	if change == target.AddColumn {
-		column.NotNull = false
-		return e.define(ctx, alter+" ADD COLUMN "+build.ColumnSQL(column))
+		return e.define(ctx, e.AddColumnSQL(t.Name, column))
 	}
 	// MODIFY forgets whatever it does not repeat.
 	declared, attributes, err := e.columnSQL(ctx, t, column.Name)
@@ -89,5 +87,5 @@ func (e *Engine) Alter(ctx context.Context, t *source.Table, change target.Chang
 			declared += " COLLATE " + collation
 		}
 	}
-	return e.define(ctx, alter+" MODIFY COLUMN "+quote(column.Name)+" "+declared+attributes)
+	return e.define(ctx, "ALTER TABLE "+build.Table(t.Name)+" MODIFY COLUMN "+quote(column.Name)+" "+declared+attributes)
 }

@@ -128,8 +128,7 @@ func (e *Engine) Alter(ctx context.Context, t *source.Table, change target.Chang
 	alter, name := "ALTER TABLE "+build.Table(t.Name), quote(column.Name)
 	switch change {
 	case target.AddColumn:
-		column.NotNull = false
-		return e.Run(ctx, alter+" ADD COLUMN "+build.ColumnSQL(column))
+		return e.Run(ctx, e.AddColumnSQL(t.Name, column))
 	case target.AllowNull:
 		return e.Run(ctx, alter+" ALTER COLUMN "+name+" DROP NOT NULL")
 	}

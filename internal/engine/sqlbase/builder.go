@@ -8,7 +8,6 @@ import (
 
 	"etlctl/internal/row"
 	"etlctl/internal/source"
-	"etlctl/internal/target"
 )
 
 // Builder writes statements in a dialect. Values go in as literals, because COPY takes no parameters.
@@ -201,24 +200,4 @@ func zeroDate(k row.Kind) row.Value {
 		return row.TextValue("0000-00-00")
 	}
 	return row.TextValue("0000-00-00 00:00:00")
-}
-
-// ColumnSQL returns a column as CREATE TABLE and ADD COLUMN write it.
-func (b Builder) ColumnSQL(d target.Definition) string {
-	if d.NotNull {
-		return b.Quote(d.Name) + " " + d.Type + " NOT NULL"
-	}
-	return b.Quote(d.Name) + " " + d.Type + " NULL"
-}
-
-// CreateSQL returns CREATE TABLE for a layout, with the primary key if it has one.
-func (b Builder) CreateSQL(l target.Layout) string {
-	var parts []string
-	for _, d := range l.Columns {
-		parts = append(parts, b.ColumnSQL(d))
-	}
-	if len(l.Key) > 0 {
-		parts = append(parts, "PRIMARY KEY ("+b.Names(l.Key)+")")
-	}
-	return "CREATE TABLE " + b.Table(l.Name) + " (" + strings.Join(parts, ", ") + ")"
 }

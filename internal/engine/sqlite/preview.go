@@ -19,6 +19,11 @@ var (
 	_ target.Gatekeeper = (*Engine)(nil)
 )
 
+// AddColumnSQL implements target.Previewer, with the quotes that the file is to keep.
+func (e *Engine) AddColumnSQL(table source.Name, column target.Definition) string {
+	return tables.AddColumnSQL(table, column)
+}
+
 // RowOverhead implements target.Previewer.
 func (e *Engine) RowOverhead() int { return 10 }
 

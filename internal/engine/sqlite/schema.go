@@ -80,13 +80,11 @@ func (e *Engine) Alter(ctx context.Context, t *source.Table, change target.Chang
 		} else if !en.strict && column.Type == "ANY" {
 			column.Type = "" // outside a STRICT table, ANY turns text into numbers
 		}
-		alter := "ALTER TABLE " + tables.Table(t.Name)
 		switch change {
 		case target.AddColumn:
-			column.NotNull = false
-			return c.execAll(ctx, alter+" ADD COLUMN "+tables.ColumnSQL(column))
+			return c.execAll(ctx, e.AddColumnSQL(t.Name, column))
 		case target.AllowNull:
-			return c.execAll(ctx, alter+" ALTER COLUMN "+tables.Quote(column.Name)+" DROP NOT NULL")
+			return c.execAll(ctx, "ALTER TABLE "+tables.Table(t.Name)+" ALTER COLUMN "+tables.Quote(column.Name)+" DROP NOT NULL")
 		}
 		return c.retype(ctx, en, column)
 	})
