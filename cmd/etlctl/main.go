@@ -60,6 +60,10 @@ Exit codes: 0 done or equal, 1 differences, 2 failed, 3 needs a decision, 4 alre
 	}
 	cobra.EnableCommandSorting = false
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
+		// A misspelt command is the cause of its flags being unknown.
+		if args := c.Flags().Args(); c.HasSubCommands() && len(args) > 0 {
+			return knownCommand(c, args)
+		}
 		return fault.New(fault.Failed, err, "see "+c.CommandPath()+" --help")
 	})
 	root.AddCommand(a.probe(), a.init(), a.sync(), a.snapshot(), a.incr(), a.wheelScan(), a.apply(), a.diff(), a.digest(), a.status(), a.trace(), a.batch(), a.rollback(), a.reset())

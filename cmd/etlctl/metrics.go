@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -86,11 +87,9 @@ func (a *app) writeMetrics(ctx context.Context, r *run.Run) error {
 	if err == nil {
 		err = durable.WriteFile(path, func(w io.Writer) error {
 			_, err := io.WriteString(w, metrics(standings))
-			return err
+			// The collector runs under an account of its own, and may look as soon as the file has its name.
+			return cmp.Or(err, w.(*os.File).Chmod(0o644))
 		})
-	}
-	if err == nil {
-		err = os.Chmod(path, 0o644) // the collector runs under an account of its own
 	}
 	if err != nil {
 		return fmt.Errorf("--metrics-file: %w", err)

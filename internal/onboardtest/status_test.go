@@ -2,6 +2,7 @@ package onboardtest
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -30,6 +31,9 @@ func TestStatusTellsOfRunsThatCouldNotStart(t *testing.T) {
 		c.Run("status").Exits(0, "public.t, public.u: ", "password")
 		if text := read(t, c.Path("etlctl.prom")); !strings.Contains(text, `etlctl_status{table="public.u",status="failed"} 1`) {
 			t.Errorf("metrics:\n%s", text)
+		}
+		if info, err := os.Stat(c.Path("etlctl.prom")); err != nil || info.Mode().Perm() != 0o644 {
+			t.Errorf("the collector cannot read the metrics: %v, %v", info, err)
 		}
 		c.OK("sync")
 		c.Run("status", "--max-lag", "1h").Exits(0, "Errors that are over")
@@ -80,13 +84,14 @@ func TestAShardAnswersOnlyForItsShareOfTheFile(t *testing.T) {
 		t.Errorf("the shards report %d tables, want %d", seen, tables)
 	}
 	p.Run("status", "--state", "volume0", "--max-lag", "1h").Exits(3, "no run has begun it")
+	p.Run("reset", "--state", "volume0", "--table", "*", "--shard", "1/2").Exits(2, "--shard 0/1")
 	p.Run("status", "--state", "volume0", "--table", "typo").Exits(2, "check the name and --state")
 }
 
 func TestWrongArgumentsGetARemedy(t *testing.T) {
 	t.Parallel()
 	c := clitest.New(t)
-	c.Run("syn").Exits(2, `unknown command "syn"; did you mean sync?`)
+	c.Run("syn", "--table", "t").Exits(2, `unknown command "syn"; did you mean sync?`)
 	c.Run("batch", "lst").Exits(2, "did you mean list?")
 	c.Run("trace").Exits(2, "for example: etlctl trace --table orders 42")
 	c.Run("batch", "show").Exits(2, "takes one batch ID")

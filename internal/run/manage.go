@@ -15,6 +15,9 @@ func (r *Run) eachStored(ctx context.Context, command string, do func(*stored) e
 		return nil, fault.Fail("name the tables with --table, or give --table '*' for all", "%s takes no tables by default", command)
 	}
 	tables, err := r.selectStored(ctx)
+	if err == nil && len(tables) == 0 {
+		return nil, fault.Fail("check --exclude-table; for a table that has left this shard, give --shard 0/1", "no table of the state is chosen")
+	}
 	outcomes := make([]Outcome, len(tables))
 	r.each(ctx, len(tables), func(i int) {
 		err := tables[i].Err

@@ -86,7 +86,8 @@ func (r *Run) Status(ctx context.Context) ([]Standing, error) {
 	standings := make([]Standing, len(tables))
 	for i, t := range tables {
 		if t.store == nil && !r.Settings.Given("table") {
-			t.Err = fault.Ask("run etlctl sync, or let it finish; it tells of a name that is wrong", "the settings file lists the table, and no run has begun it")
+			t.Err = fault.Fail("run etlctl sync, or let it finish; it tells what is in the way", "the settings file lists the table, and no run has begun it")
+			standings[i].Late = r.Settings.MaxLag > 0
 		}
 		if standings[i].Outcome = Conclude(ctx, t.Name.String(), t.Err); t.Err != nil {
 			continue
@@ -149,7 +150,7 @@ func (t *stored) cycle() time.Duration {
 		return last.Cycle
 	}
 	for _, command := range []Command{Sync, Incr, WheelScan} {
-		if o := t.store.Outcome(string(command)); o.Success.After(last.Success) {
+		if o := t.store.Outcome(string(command)); o.Cycle > 0 && o.Success.After(last.Success) {
 			last = o
 		}
 	}
