@@ -25,14 +25,7 @@ func (a *app) showDiff(results []run.Compared) {
 		if c.AtLeast {
 			notes = append(notes, "at least")
 		}
-		for _, n := range []struct {
-			amount int64
-			what   string
-		}{{c.InFlight, "in flight"}, {c.Tolerated, "within tolerance"}, {c.WireBytes, "bytes on the wire"}} {
-			if n.amount > 0 {
-				notes = append(notes, count(n.amount)+" "+n.what)
-			}
-		}
+		notes = slices.Concat(notes, counted(c.InFlight, "in flight"), counted(c.Tolerated, "within tolerance"), counted(c.WireBytes, "bytes on the wire"))
 		rows = append(rows, []string{c.Table, c.Status, count(c.SourceRows), count(c.TargetRows), count(c.Missing), count(c.Extra),
 			count(c.Changed), span(c.Seconds), strings.Join(notes, "; ")})
 	}

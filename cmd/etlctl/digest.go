@@ -7,7 +7,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"etlctl/internal/config"
 	"etlctl/internal/durable"
@@ -77,8 +76,6 @@ func serveUntilDone(ctx context.Context, r *run.Run, out io.Writer) error {
 		return ctx.Err()
 	}
 }
-
-func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 func writeDigest(d io.WriterTo, path string, stdout io.Writer) (size int64, err error) {
 	write := func(to io.Writer) (err error) {

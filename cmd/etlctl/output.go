@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -14,6 +15,7 @@ import (
 	"github.com/olekukonko/tablewriter"
 	"github.com/olekukonko/tablewriter/renderer"
 	"github.com/olekukonko/tablewriter/tw"
+	"golang.org/x/term"
 
 	"etlctl/internal/run"
 	"etlctl/probe"
@@ -101,6 +103,8 @@ func safe(text string) string {
 	return out.String()
 }
 
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
 // line prints one line of safe text.
 func (a *app) line(format string, args ...any) {
 	fmt.Fprintln(a.out, safe(strings.TrimRight(fmt.Sprintf(format, args...), " ")))
@@ -152,6 +156,14 @@ func (a *app) steps(label, remedy string) {
 }
 
 func count[N int | int64](n N) string { return humanize.Comma(int64(n)) }
+
+// counted is a note such as "3 held", or none for zero.
+func counted[N int | int64](n N, what string) []string {
+	if n == 0 {
+		return nil
+	}
+	return []string{count(n) + " " + what}
+}
 
 // span spells seconds as exactly as a person needs them.
 func span(seconds float64) string {

@@ -43,15 +43,7 @@ func (a *app) showWork(results []run.Result) {
 	}
 	var rows [][]string
 	for _, r := range results {
-		notes := r.Notes
-		for _, n := range []struct {
-			amount int64
-			what   string
-		}{{int64(r.Backlog), "records await apply"}, {int64(r.Held), "held"}, {r.Altered, "values altered"}} {
-			if n.amount > 0 {
-				notes = append(notes, count(n.amount)+" "+n.what)
-			}
-		}
+		notes := slices.Concat(r.Notes, counted(r.Backlog, "records await apply"), counted(r.Held, "held"), counted(r.Altered, "values altered"))
 		rows = append(rows, []string{r.Table, r.Status, string(r.Mode), count(r.RowsRead), count(r.Inserted), count(r.Updated),
 			count(r.Deleted), count(r.Applied), span(r.Seconds), strings.Join(notes, "; ")})
 	}

@@ -27,7 +27,7 @@ const repairLease = "repair"
 // repair mends the tables that differ, parents first, and then checks them again.
 func (d *diffing) repair(ctx context.Context, pairs []*pair) {
 	var due []*pair
-	for _, p := range parentsFirst(pairs) {
+	for _, p := range parentsFirst(pairs, func(p *pair) []*pair { return p.parents(pairs) }) {
 		switch c := &p.result; {
 		case p.failure != nil || c.equal():
 		case p.targetOnly || c.Equal() && c.OnlyIn == "" && len(c.MissingColumns) == 0:
@@ -57,25 +57,11 @@ func (d *diffing) repair(ctx context.Context, pairs []*pair) {
 	}
 }
 
-func parentsFirst(pairs []*pair) (ordered []*pair) {
-	seen := map[*pair]bool{}
-	var visit func(*pair)
-	visit = func(child *pair) {
-		if seen[child] {
-			return
-		}
-		seen[child] = true
-		for _, parent := range pairs {
-			if parent.Live != nil && slices.ContainsFunc(parent.Live.Referrers, func(fk source.ForeignKey) bool { return fk.Child == child.TargetName }) {
-				visit(parent)
-			}
-		}
-		ordered = append(ordered, child)
-	}
-	for _, p := range pairs {
-		visit(p)
-	}
-	return ordered
+// parents returns the pairs whose target tables this one's refers to.
+func (p *pair) parents(all []*pair) []*pair {
+	return slices.DeleteFunc(slices.Clone(all), func(other *pair) bool {
+		return other.Live == nil || !slices.ContainsFunc(other.Live.Referrers, func(fk source.ForeignKey) bool { return fk.Child == p.TargetName })
+	})
 }
 
 func (p *pair) checkAgain(ctx context.Context) (err error) {

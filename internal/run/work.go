@@ -184,22 +184,24 @@ func (w *work) relate() {
 		}
 	}
 	slices.SortStableFunc(w.jobs, func(a, b *job) int { return cmp.Compare(a.size(), b.size()) })
-	var ordered []*job
-	seen := map[*job]bool{}
-	var visit func(*job)
-	visit = func(j *job) {
-		if !seen[j] {
-			seen[j] = true
-			for _, parent := range j.parents {
-				visit(parent)
+	w.jobs = parentsFirst(w.jobs, func(j *job) []*job { return j.parents })
+}
+
+// parentsFirst keeps the order of tables, except that each comes after its parents, as far as cycles allow.
+func parentsFirst[T comparable](tables []T, parents func(T) []T) (ordered []T) {
+	seen := map[T]bool{}
+	var visit func([]T)
+	visit = func(some []T) {
+		for _, t := range some {
+			if !seen[t] {
+				seen[t] = true
+				visit(parents(t))
+				ordered = append(ordered, t)
 			}
-			ordered = append(ordered, j)
 		}
 	}
-	for _, j := range w.jobs {
-		visit(j)
-	}
-	w.jobs = ordered
+	visit(tables)
+	return ordered
 }
 
 // runAll runs jobs in order. Each waits for the related ones before it.
