@@ -47,6 +47,7 @@ of its wheel, and its held rows. It reads only the state.`,
 }
 
 func (a *app) showStatus(standings []run.Standing) {
+	const longestRemedy = 800
 	standings = slices.DeleteFunc(slices.Clone(standings), func(s run.Standing) bool { return s.Health == nil })
 	var rows, delays [][]string
 	var gaps grouping
@@ -68,7 +69,11 @@ func (a *app) showStatus(standings []run.Standing) {
 			delays = append(delays, cells)
 		}
 		for _, f := range notable(s.Fallbacks) {
-			gaps.add(passedOver(s.Fallbacks, f), s.Table)
+			// A statement that lists hundreds of tables would bury the errors.
+			if len(f.Remedy) > longestRemedy {
+				f.Remedy = "see etlctl probe"
+			}
+			gaps.add(passedOver(s.Fallbacks, f), s.Table).suggest(f.Remedy)
 		}
 		if s.LogRetainedBytes > 0 {
 			gaps.add("the source keeps "+humanize.Bytes(uint64(s.LogRetainedBytes))+" of log for the slot", s.Table)
@@ -79,7 +84,7 @@ func (a *app) showStatus(standings []run.Standing) {
 		a.line("")
 		a.table("", []string{"DELAY OF THE LAST CHANGES", ">DETECT", ">QUEUE", ">TRANSFORM", ">SINK", ">COMMIT"}, delays)
 	}
-	a.showGroups("Gaps (etlctl probe says what would close them)", gaps, len(standings))
+	a.showGroups("Gaps", gaps, len(standings))
 	a.showTroubles(standings)
 }
 
