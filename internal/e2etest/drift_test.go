@@ -74,7 +74,7 @@ func TestModeFollowsWhatTheSourceOffers(t *testing.T) {
 		p.OK("sync").Has("mode=watermark")
 		p.Source.Exec(t, "DROP INDEX t_updated", "UPDATE t SET v = 'down' WHERE id = 1")
 		p.OK(hot()...).Has("mode=wheel", "updated=1", "epoch=1")
-		p.Run("status").Exits(0, "updated_at has no index", "within 1h")
+		p.Run("status").Exits(0, "updated_at has no index", "within 1000h")
 		p.Source.Exec(t, "UPDATE t SET v = 'between' WHERE id = 2", "CREATE INDEX t_updated ON t (updated_at)")
 		p.OK(hot()...).Has("mode=watermark", "updated=1", "epoch=1")
 		p.Source.Exec(t, "UPDATE t SET v = 'up', updated_at = '2021-01-01 00:00:00' WHERE id = 3")
