@@ -14,42 +14,67 @@ import (
 
 // match spells composite keys out. In a list of rows, MySQL 8.4 finds nothing for a lone TIME or for an ENUM's number.
 func match(columns row.Columns, keys *row.Chunk, rows []int) string {
-	if c := &columns[0]; len(columns) == 1 && !slices.ContainsFunc(rows, func(r int) bool {
-		return hasSurrogate(keys.At(r, 0)) || firstTwin(c, keys.At(r, 0)) >= 0
-	}) {
-		return build.In("", columns, keys, rows)
+	if len(columns) == 1 {
+		return among(&columns[0], keys, rows, 0)
 	}
 	alternatives, equalities := make([]string, len(rows)), make([]string, len(columns))
-	for i, r := range rows {
+	for i := range rows {
 		for col := range columns {
-			equalities[col] = equality(&columns[col], keys.At(r, col))
+			equalities[col] = among(&columns[col], keys, rows[i:i+1], col)
 		}
 		alternatives[i] = strings.Join(equalities, " AND ")
 	}
 	return "(" + strings.Join(alternatives, " OR ") + ")"
 }
 
-// equality is the condition that a column reads as v. Text that the server would not convert back to the stored bytes is
-// compared as it is read, within the range of the index that its beginning allows.
-func equality(c *row.Column, v row.Value) string {
-	name := quote(c.Name)
-	readsAs := func() string {
-		return "CAST(CONVERT(" + name + " USING utf8mb4) AS BINARY) = _binary" + literal(string(v.Bytes))
-	}
-	if hasSurrogate(v) {
-		if _, charset, _ := splitNative(c.Type.Native); charset == "ucs2" {
-			// MySQL sends such a value, but its CONVERT gives NULL.
-			return "CAST(" + name + " AS BINARY) = _binary" + literal(string(toUCS2(v.Bytes)))
+// among is the condition that a column reads as one of some keys' cells. Text that the server might not convert back to
+// the stored bytes is compared as it is read, within the range of the index that its beginning allows.
+func among(c *row.Column, keys *row.Chunk, rows []int, col int) string {
+	name, charset := quote(c.Name), gappedCharset(c)
+	var plain []byte
+	var twins, beginnings, halves []string
+	for _, r := range rows {
+		v := keys.At(r, col)
+		if hasSurrogate(v) {
+			halves = append(halves, string(v.Bytes))
+			continue
 		}
-		return readsAs()
+		plain = build.AppendLiteral(append(plain, ','), c, v)
+		if at := firstTwin(charset, v); at >= 0 && c.Type.Labels == nil {
+			// A wildcard in the beginning only widens the range.
+			beginning, _, _ := strings.Cut(string(v.Bytes[:at]), `\`)
+			twins, beginnings = append(twins, string(v.Bytes)), append(beginnings, name+" LIKE "+literal(beginning+"%"))
+		}
 	}
-	plain := name + " = " + build.Literal(c, v)
-	if at := firstTwin(c, v); at >= 0 {
-		// A wildcard in the beginning only widens the range.
-		beginning, _, _ := strings.Cut(string(v.Bytes[:at]), `\`)
-		return "(" + plain + " OR " + name + " LIKE " + literal(beginning+"%") + " AND " + readsAs() + ")"
+	var ways []string
+	if len(rows) == 1 && plain != nil {
+		ways = append(ways, name+" = "+string(plain[1:]))
+	} else if plain != nil {
+		ways = append(ways, name+" IN ("+string(plain[1:])+")")
 	}
-	return plain
+	asRead := "CONVERT(" + name + " USING utf8mb4)"
+	if slices.Sort(beginnings); twins != nil {
+		ways = append(ways, bytesIn(asRead, twins)+" AND ("+strings.Join(slices.Compact(beginnings), " OR ")+")")
+	}
+	if _, stored, _ := splitNative(c.Type.Native); stored == "ucs2" {
+		// MySQL sends a surrogate, but its CONVERT gives NULL.
+		asRead = name
+		for i := range halves {
+			halves[i] = string(toUCS2([]byte(halves[i])))
+		}
+	}
+	if halves != nil {
+		ways = append(ways, bytesIn(asRead, halves))
+	}
+	return "(" + strings.Join(ways, " OR ") + ")"
+}
+
+func bytesIn(expression string, texts []string) string {
+	quoted := make([]string, len(texts))
+	for i, text := range texts {
+		quoted[i] = "_binary" + literal(text)
+	}
+	return "CAST(" + expression + " AS BINARY) IN (" + strings.Join(quoted, ", ") + ")"
 }
 
 // hasSurrogate reports whether text has half of a UTF-16 pair. That is not UTF-8, but ucs2 stores it, as do most of
@@ -73,12 +98,12 @@ func toUCS2(text []byte) (stored []byte) {
 	return stored
 }
 
-// firstTwin returns the place in v of the first character that the column's set may have two codes for, or -1.
-func firstTwin(c *row.Column, v row.Value) int {
-	if v.Kind != row.Text || c.Type.Labels != nil {
+// firstTwin returns the place in v of the first character that the set may have two codes for, or -1.
+func firstTwin(charset string, v row.Value) int {
+	if v.Kind != row.Text {
 		return -1
 	}
-	switch gappedCharset(c) {
+	switch charset {
 	case "sjis":
 		return bytes.IndexByte(v.Bytes, '\\')
 	case "ujis":
