@@ -109,7 +109,8 @@ func (j job) stateBytes(pattern string) (bytes float64, err error) {
 // stateOverRuns syncs a table of constant size, of which each run finds a row inserted, one updated and one deleted.
 // Applied batches are not kept, since their retention goes by time and not by runs.
 func stateOverRuns(l *lab) ([]result, error) {
-	const rows, runs = 2000, 10_000
+	// Every row has been replaced twice by the first measurement.
+	const rows, runs = 500, 10_000
 	source, sourceErr := l.scratch("sqlite", "")
 	target, targetErr := l.scratch("sqlite", "")
 	err := errors.Join(sourceErr, targetErr)
