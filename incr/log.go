@@ -3,7 +3,6 @@ package incr
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -176,35 +175,6 @@ func (f *Follower) admit(ctx context.Context, st *stream, queues []*queue.Queue)
 				at.Boot = standing.Boot
 			}
 		}
-	}
-	return nil
-}
-
-// release lets the source discard the log that no table needs. Past the limit, a table that this run could not follow
-// gives up its place, and is rebuilt when it runs again.
-func (f *Follower) release(ctx context.Context, st *stream) error {
-	var current []source.Name
-	for _, t := range st.tables {
-		if st.errs[t.index] == nil {
-			current = append(current, t.q.Store.Name)
-		}
-	}
-	if len(current) == 0 {
-		return nil
-	}
-	loses := func(c state.Checkpoint) bool {
-		return !slices.Contains(current, c.Table) && (st.Retained > f.MostRetained || !f.Ours(c.Table))
-	}
-	if slices.ContainsFunc(st.Checkpoints, loses) {
-		st.Checkpoints = slices.DeleteFunc(st.Checkpoints, loses)
-		if err := st.save(); err != nil {
-			return err
-		}
-	}
-	oldest := slices.MinFunc(st.Checkpoints, func(a, b state.Checkpoint) int { return cmp.Compare(a.Position.Offset, b.Position.Offset) })
-	defer failpoint.Hit(failpoint.LogConfirmed)
-	if err := f.Log.Confirm(ctx, st.sub, oldest.Position); !errors.Is(err, source.ErrGap) {
-		return err
 	}
 	return nil
 }

@@ -135,6 +135,9 @@ func (s *Sink) Foresee(ctx context.Context, t state.Table) (err error) {
 	if s.ledger, err = s.Target.Ledger(ctx, s.Name); err == nil {
 		_, err = s.compare(ctx)
 	}
+	if err == nil && s.ledger.Vacant && s.ledger.Swap == nil {
+		_, err = s.outgoing(ctx)
+	}
 	return err
 }
 

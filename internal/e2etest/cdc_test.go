@@ -214,6 +214,41 @@ func TestSlotIsConfirmedOnlyAsFarAsEveryTableHasCome(t *testing.T) {
 	p.Same(rowsOfT)
 }
 
+func TestSlotIsLetGoWhenNoTableCanFollow(t *testing.T) {
+	t.Parallel()
+	for name, stalled := range map[string]func(p *pair){
+		"paused": func(p *pair) {
+			p.Run("sync", "--key", "v").Exits(3, "paused")
+			if p.Source.Value(p.T, slots) != "1" {
+				p.T.Fatal("the slot went before the limit")
+			}
+			p.Run("sync", "--key", "v", "--max-log-bytes", "1kB").Exits(3, "paused")
+		},
+		"target down": func(p *pair) {
+			p.Run("sync", "--target", "postgres://nobody@127.0.0.1:1/down", "--retries", "0", "--max-log-bytes", "1kB").Exits(2)
+		},
+		"other shard": func(p *pair) {
+			for shard := 0; p.Source.Value(p.T, slots) == "1" && shard < 2; shard++ {
+				p.Run("incr", "--shard", fmt.Sprint(shard, "/2"), "--cycle", "1000h").Exits(0)
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := logged(clitest.NewPair(t, "pg", "sqlite"))
+			plain(t, p.Source, 2)
+			p.Source.Exec(t, "ALTER TABLE t REPLICA IDENTITY FULL")
+			p.OK("sync")
+			clitest.Fill(t, p.Source, "t", "#, 'v#'", 3, 500)
+			if stalled(p); p.Source.Value(t, slots) != "0" {
+				t.Fatal("the slot is still there")
+			}
+			p.Source.Exec(t, "DELETE FROM t WHERE id = 1")
+			p.Run(hot()...).Exits(0, "recovering")
+			p.Same(rowsOfT)
+		})
+	}
+}
+
 func TestSlotAndPublicationOfADBA(t *testing.T) {
 	p := logged(one(t, "pg18", "sqlite"))
 	plain(t, p.Source, 2)

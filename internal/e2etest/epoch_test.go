@@ -150,6 +150,7 @@ func TestTableThatAppearsDuringTheFirstLoadIsLeftAlone(t *testing.T) {
 		p.Target.Exec(t, "CREATE TABLE t (id integer PRIMARY KEY, v varchar(40))", "INSERT INTO t VALUES (7, 'theirs')")
 		loading.Resume().Exits(3, "--adopt")
 		p.Run("sync").Exits(3, "--adopt")
+		p.Run("sync", "--dry-run").Exits(3, "--adopt")
 		p.Run("snapshot", "--apply").Exits(3, "--adopt")
 		p.TargetHas(rowsOfT, "7|theirs")
 		p.OK("sync", "--adopt")

@@ -35,8 +35,8 @@ type job struct {
 	prepared bool
 	// mayLoad says that this run voided the baseline, and so may take a new one whatever its command.
 	mayLoad bool
-	// loaded says that this run has taken a baseline.
-	loaded bool
+	// loaded says that this run has taken a baseline, and followed that it has read the log for the table.
+	loaded, followed bool
 	// whole makes the next run check every bucket, for the sake of related tables.
 	whole         bool
 	waitingBefore int

@@ -16,6 +16,7 @@ import (
 // followLog reads the source's log once for all the tables that follow it. It comes before all else, so that no
 // snapshot keeps it waiting. Whatever goes wrong for a table is left for that table's own run to mend or report.
 func (w *work) followLog(ctx context.Context) {
+	defer w.relieveLog(ctx)
 	leases := map[*job]*state.Lease{}
 	jobs := slices.DeleteFunc(slices.Clone(w.jobs), func(j *job) bool { return !j.following() })
 	for _, j := range jobs {
@@ -35,6 +36,18 @@ func (w *work) followLog(ctx context.Context) {
 		}
 		return jobs[0].setback
 	})
+}
+
+// relieveLog keeps the source's log from piling up behind a run that could follow no table, whatever the reason. Tables
+// that are busy are another run's to follow.
+func (w *work) relieveLog(ctx context.Context) {
+	served := func(j *job) bool { return j.followed || fault.ClassOf(j.setback) == fault.Busy }
+	if w.follower == nil || ctx.Err() != nil || slices.ContainsFunc(w.jobs, served) {
+		return
+	}
+	if err := w.follower.Relieve(ctx); err != nil && fault.ClassOf(err) == fault.Failed {
+		w.Log.Warn("cannot let go of the source's log", "error", err)
+	}
 }
 
 func (j *job) following() bool {
@@ -72,7 +85,7 @@ func (w *work) followOnce(ctx context.Context, jobs []*job) {
 	errs := w.follower.Follow(ctx, queues)
 	for i, j := range jobs {
 		// What the target refused is still queued, and the table's own run meets it again.
-		j.setback = errs[i]
+		j.setback, j.followed = errs[i], errs[i] == nil
 		if applyErr := finish[i](); errors.Is(errs[i], source.ErrGap) {
 			j.setback = j.void(ctx, errs[i].Error())
 		} else if applyErr != nil {

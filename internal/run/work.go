@@ -75,11 +75,14 @@ func (r *Run) Work(ctx context.Context, order Order) ([]Result, error) {
 	if w != nil {
 		w.recordUnstarted(ctx, err)
 	}
+	hot := order.Command == Incr || order.Command == Sync
 	if err != nil {
+		if w != nil && hot {
+			w.relieveLog(ctx)
+		}
 		return nil, err
 	}
-	w.inspectNew(ctx)
-	if w.Command == Incr || w.Command == Sync {
+	if w.inspectNew(ctx); hot {
 		w.followLog(ctx)
 	}
 	w.runAll(ctx, w.jobs)

@@ -31,8 +31,10 @@ type Log interface {
 	Follow(ctx context.Context, s Subscription, from Position, h Handler) (Position, error)
 	// Confirm lets the source discard its log before p.
 	Confirm(ctx context.Context, s Subscription, p Position) error
+	// Retained is Standing.Retained, without creating anything.
+	Retained(ctx context.Context, s Subscription) (int64, error)
 	// Unsubscribe takes tables out of what Subscribe created, and with last, removes all of that. What a DBA made
-	// stays. What is already gone is no error.
+	// stays, but then keeps no log. What is already gone is no error.
 	Unsubscribe(ctx context.Context, s Subscription, tables []Name, last bool) error
 }
 

@@ -197,6 +197,9 @@ func (e *Engine) Subscribe(ctx context.Context, s source.Subscription) (source.S
 // Confirm implements source.Log. The server keeps its log by age, whoever reads it.
 func (e *Engine) Confirm(context.Context, source.Subscription, source.Position) error { return nil }
 
+// Retained implements source.Log. The server keeps no log for a reader.
+func (e *Engine) Retained(context.Context, source.Subscription) (int64, error) { return 0, nil }
+
 // Unsubscribe implements source.Log. Subscribe has made nothing to remove.
 func (e *Engine) Unsubscribe(context.Context, source.Subscription, []source.Name, bool) error {
 	return nil

@@ -137,6 +137,13 @@ func (e *Engine) Horizon(ctx context.Context) (uint64, error) {
 	return state.Inserted, err
 }
 
+// Retained implements source.Log.
+func (e *Engine) Retained(ctx context.Context, given source.Subscription) (int64, error) {
+	var state logState
+	err := e.look(ctx, rowInto(&state, subscriptionOf(given).stateSQL()))
+	return state.Retained, err
+}
+
 // Confirm implements source.Log.
 func (e *Engine) Confirm(ctx context.Context, given source.Subscription, p source.Position) error {
 	s := subscriptionOf(given)

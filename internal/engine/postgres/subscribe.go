@@ -129,7 +129,7 @@ func (e *Engine) provide(ctx context.Context, s subscription, state logState, ti
 // skipToEnd moves a slot past WAL that it cannot decode. Reaches then refuses every earlier position.
 func (e *Engine) skipToEnd(ctx context.Context, s subscription) error {
 	state, err := e.awaitSlot(ctx, s)
-	if err != nil {
+	if err != nil || !state.HasSlot || !state.Fits || state.Lost {
 		return err
 	}
 	return e.advance(ctx, s, state.Flushed)
@@ -203,19 +203,20 @@ func (e *Engine) Unsubscribe(ctx context.Context, given source.Subscription, tab
 	e.subscribing.Lock()
 	defer e.subscribing.Unlock()
 	s := subscriptionOf(given)
+	var err error
 	if last && s.Slot == "" {
-		if err := e.dropSlot(ctx, s); err != nil {
-			return err
-		}
+		err = e.dropSlot(ctx, s)
+	} else if last {
+		err = e.skipToEnd(ctx, s)
 	}
-	if s.Publication != "" {
-		return nil
+	if err != nil || s.Publication != "" {
+		return err
 	}
 	if last {
 		return e.publish(ctx, "DROP PUBLICATION IF EXISTS "+quote(s.publication))
 	}
 	var members []source.Name
-	err := e.look(ctx, rowsInto(&members, "SELECT DISTINCT w.s AS schema, w.t AS table FROM "+s.published(tables)+" WHERE pr.oid IS NOT NULL"))
+	err = e.look(ctx, rowsInto(&members, "SELECT DISTINCT w.s AS schema, w.t AS table FROM "+s.published(tables)+" WHERE pr.oid IS NOT NULL"))
 	if err != nil || len(members) == 0 {
 		return err
 	}
