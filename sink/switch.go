@@ -210,8 +210,7 @@ func (s *Sink) rename(ctx context.Context, swap target.Swap) error {
 			return err
 		}
 		failpoint.Hit(failpoint.SwapRenamed)
-		next.Created = true
-		promoted(next, swap)
+		renamed(next, swap)
 		return nil
 	})
 }
@@ -241,10 +240,15 @@ func (s *Sink) recoverSwap(ctx context.Context) error {
 	}
 	return s.amend(ctx, func(next *target.Ledger) {
 		if next.Swap = nil; from == nil {
-			next.Created = true
-			promoted(next, *swap)
+			renamed(next, *swap)
 		}
 	})
+}
+
+// renamed is promoted for a table that has taken the live one's name, and so leaves nothing to drop.
+func renamed(l *target.Ledger, swap target.Swap) {
+	promoted(l, swap)
+	l.Created, l.Trash = true, slices.DeleteFunc(l.Trash, func(name string) bool { return name == swap.From })
 }
 
 // promoted makes the ledger say that readers now see the rows of swap.From.
