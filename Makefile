@@ -39,7 +39,8 @@ test-deps:
 servers: test-deps
 	$(TOOLS) go run ./internal/testdb/servers
 
-# Twice, since each setting of the tag hides some files.
+# Twice, since each setting of the tag hides some files. A shared cache would point into other checkouts.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint:
 	scripts/install.sh lint
 	$(TOOLS) golangci-lint run $(PKG)
