@@ -45,7 +45,7 @@ func (r *revolution) check(ctx context.Context, s span, entries *digest.Sorter) 
 	}
 	failpoint.Hit(failpoint.BucketScanned)
 
-	changed, gone, unclaimed := q.NewSorter(), q.NewSorter(), q.NewSorter()
+	changed, gone, unclaimed := r.newSorter(), r.newSorter(), r.newSorter()
 	defer changed.Reset()
 	defer gone.Reset()
 	defer unclaimed.Reset()

@@ -27,6 +27,7 @@ func Scan(ctx context.Context, q *queue.Queue, s Schedule, workers int64, spare 
 		return 0, err
 	}
 	r := &revolution{q: q, tagged: tagged(q.Origin, t.Wheel), spare: spare, agenda: agenda{wheel: t.Wheel, due: s.due(t.Wheel, time.Now())}}
+	r.memory = sortMemory / int(max(4, min(workers, 16)))
 	// Only a bucket that is read alone can claim keys, so they all are once many keys have no tag.
 	if size := state.BucketRows(t.Sum.Count); q.Origin.Meter.Limit == nil && (!r.tagged || strays(&t) < size) {
 		r.most = s.RowsDue(t.Wheel)/min(workers, int64(runtime.GOMAXPROCS(0))) + size
@@ -65,8 +66,17 @@ type revolution struct {
 // hopeless is how many failures in a row show that the trouble is not one bucket's.
 const hopeless = 8
 
+// sortMemory is for each kind of sorter, among all the workers.
+const sortMemory = 48 << 20
+
+func (r *revolution) newSorter() *digest.Sorter {
+	s := r.q.NewSorter()
+	s.Limit = r.memory
+	return s
+}
+
 func (r *revolution) work(ctx context.Context) {
-	entries := r.q.NewSorter()
+	entries := r.newSorter()
 	for {
 		r.mu.Lock()
 		if len(r.due) == 0 {

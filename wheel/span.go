@@ -42,6 +42,8 @@ type agenda struct {
 	due   []int
 	// reach is the rows of the next span, as the last one's pace allows, and most is their limit. At zero, each is one bucket.
 	reach, most int64
+	// memory is the bytes of entries that a worker may keep.
+	memory int
 }
 
 func (a *agenda) next() span {
@@ -66,11 +68,11 @@ func (a *agenda) next() span {
 
 // paced notes how long a span with these entries took.
 func (a *agenda) paced(ctx context.Context, entries *digest.Sorter, took time.Duration) {
-	const fewest, enough = 20_000, 250_000
+	const fewest, entryBytes = 20_000, 48
 	a.reach = max(fewest, int64(float64(entries.Len())*spanTime(ctx).Seconds()/max(took, time.Microsecond).Seconds()))
 	// Where rows come in key order, a longer span saves next to nothing, and its entries would no longer fit in memory.
 	if !entries.Shuffled() {
-		a.reach = min(a.reach, enough)
+		a.reach = min(a.reach, int64(a.memory/entryBytes))
 	}
 }
 
