@@ -142,7 +142,7 @@ func (l *lab) output(cmd *exec.Cmd, watch func(pid int)) (string, error) {
 	go func() { done <- cmd.Wait() }()
 	var tick <-chan time.Time
 	if watch != nil {
-		tick = time.Tick(2 * time.Millisecond)
+		tick = time.Tick(10 * time.Millisecond)
 	}
 	for {
 		select {
