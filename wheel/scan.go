@@ -29,8 +29,8 @@ func Scan(ctx context.Context, q *queue.Queue, s Schedule, workers int64, spare 
 	r := &revolution{q: q, tagged: tagged(q.Origin, t.Wheel), spare: spare, agenda: agenda{wheel: t.Wheel, due: s.due(t.Wheel, time.Now())}}
 	r.memory = sortMemory / int(max(4, min(workers, 16)))
 	// Only a bucket that is read alone can claim keys, so they all are once many keys have no tag.
-	if size := state.BucketRows(t.Sum.Count); q.Origin.Meter.Limit == nil && (!r.tagged || strays(&t) < size) {
-		r.most = s.RowsDue(t.Wheel)/min(workers, int64(runtime.GOMAXPROCS(0))) + size
+	if q.Origin.Meter.Limit == nil && (!r.tagged || strays(&t) <= t.Sum.Count/100) {
+		r.most = s.RowsDue(t.Wheel)/min(workers, int64(runtime.GOMAXPROCS(0))) + state.BucketRows(t.Sum.Count)
 	}
 	r.revolved, r.unsaved, r.saved = t.Wheel.Revolved(), map[int]state.Bucket{}, time.Now()
 	r.work(ctx)
