@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pglogrepl"
 
 	"etlctl/internal/fault"
+	"etlctl/internal/pace"
 	"etlctl/internal/source"
 )
 
@@ -199,10 +200,8 @@ func poll(ctx context.Context, limit time.Duration, done func() (bool, error)) (
 		if ok, err := done(); ok || err != nil || time.Now().After(deadline) {
 			return ok, err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return false, ctx.Err()
+		if err := pace.Sleep(ctx, pause); err != nil {
+			return false, err
 		}
 	}
 }
