@@ -27,7 +27,8 @@ type job struct {
 	log               *slog.Logger
 	parents, children []*job
 
-	lease state.Lease
+	// lease is the command's, and logLease the hot channel's, which sync takes while it follows the log.
+	lease, logLease state.Lease
 	// sink is nil in a run that does not write the target, and q until the source is needed.
 	sink *sink.Sink
 	q    *queue.Queue

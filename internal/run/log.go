@@ -17,15 +17,12 @@ import (
 // snapshot keeps it waiting. Whatever goes wrong for a table is left for that table's own run to mend or report.
 func (w *work) followLog(ctx context.Context) {
 	defer w.relieveLog(ctx)
-	leases := map[*job]*state.Lease{}
 	jobs := slices.DeleteFunc(slices.Clone(w.jobs), func(j *job) bool { return !j.following() })
 	for _, j := range jobs {
-		lease := new(state.Lease)
-		defer func() { lease.Release() }()
-		leases[j] = lease
+		defer func() { j.logLease.Release() }()
 	}
 	_ = retry(ctx, w.Settings, w.Log, func() error { // each table keeps its own error
-		w.each(ctx, len(jobs), func(i int) { jobs[i].setback = jobs[i].joinLog(ctx, leases[jobs[i]]) })
+		w.each(ctx, len(jobs), func(i int) { jobs[i].setback = jobs[i].joinLog(ctx) })
 		w.followOnce(ctx, slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return j.setback != nil || !j.following() }))
 		jobs = slices.DeleteFunc(jobs, func(j *job) bool { return fault.ClassOf(j.setback) != fault.Transient })
 		for _, j := range jobs {
@@ -55,17 +52,17 @@ func (j *job) following() bool {
 		(j.record.Phase == state.Live || j.record.Phase == state.Loading)
 }
 
-// joinLog readies the table for the log, if it still follows that, and leaves the hot channel's lease in lease.
-func (j *job) joinLog(ctx context.Context, lease *state.Lease) error {
+// joinLog readies the table for the log, if it still follows that.
+func (j *job) joinLog(ctx context.Context) error {
 	if err := j.prepare(ctx); err != nil || !j.following() {
 		return err
 	}
-	if j.w.Command != Incr && *lease == (state.Lease{}) {
+	if j.w.Command != Incr && j.logLease == (state.Lease{}) {
 		taken, err := j.store.Try(state.IncrLease)
 		if err != nil {
 			return err
 		}
-		*lease = taken
+		j.logLease = taken
 	}
 	return j.open(ctx)
 }
