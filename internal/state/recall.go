@@ -24,7 +24,7 @@ func versionOf(file *os.File, pageSize int) (v version, err error) {
 }
 
 // memory is the table's record as of the last step of this process. A run loads it many times, and seeing that nothing
-// has been committed since costs a tenth of a step.
+// has been committed since takes no lease and maps no file.
 type memory struct {
 	version
 	pageSize int
